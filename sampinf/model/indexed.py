@@ -1,0 +1,67 @@
+"""A model without its labels: the flat arrays that inference works on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Bools = NDArray[np.bool_]
+Codes = NDArray[Any]  # state numbers, in the smallest unsigned type that holds them
+
+# Variable number to the weight of each of its states. An observed state has weight 1, and the others 0.
+Findings = dict[int, Floats]
+
+
+def starts(lengths: Sequence[int] | Ints) -> Ints:
+    """Where each piece begins when pieces of these lengths lie end to end, then where the last one ends."""
+    result = np.zeros(len(lengths) + 1, np.int64)
+    np.add.accumulate(np.asarray(lengths, np.int64), out=result[1:])
+    return result
+
+
+class Factors(NamedTuple):
+    """Tables laid end to end, each with its last variable fastest.
+
+    The arrays are contiguous and writeable, because numba compiles anew for any other kind. Nothing writes to them.
+    """
+
+    cards: Ints
+    scope_start: Ints
+    scopes: Ints
+    table_start: Ints
+    values: Floats
+
+    @classmethod
+    def pack(cls, cards: Sequence[int] | Ints, scopes: Sequence[Sequence[int]], tables: Sequence[Floats]) -> "Factors":
+        return cls(
+            np.array(cards, np.int64),
+            starts([len(scope) for scope in scopes]),
+            np.fromiter(chain.from_iterable(scopes), np.int64),
+            starts([table.size for table in tables]),
+            np.concatenate([np.empty(0), *(table.ravel() for table in tables)]),
+        )
+
+    def scope(self, factor: int) -> Ints:
+        return self.scopes[self.scope_start[factor] : self.scope_start[factor + 1]]
+
+    def table(self, factor: int) -> Floats:
+        entries = self.values[self.table_start[factor] : self.table_start[factor + 1]]
+        return entries.reshape(self.cards[self.scope(factor)])
+
+
+@dataclass(frozen=True, eq=False)
+class IndexedModel:
+    """Variables 0 to `visible` - 1 are the model's own, in order. Any after them are helpers of noisy gates.
+
+    In a Bayesian network factor i is the table of variable i, with i last in its scope, and `order` lists parents
+    before children. In a Markov network `order` is None.
+    """
+
+    factors: Factors
+    visible: int
+    order: Ints | None
