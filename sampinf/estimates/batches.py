@@ -1,0 +1,42 @@
+"""The contract between a sampler and the driver.
+
+A replicate is an independent run that advances by pure steps: (sampler, state, size) -> (state, batch). A sampler is
+built once for a model, its findings and the `wanted` variables, never changes, and can be pickled.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sampinf.model.indexed import Codes, Floats, Ints
+
+
+class Batch(NamedTuple):
+    """What one step drew. Its strands are independent of each other; most samplers have one.
+
+    A weight is an unbiased estimate of the probability of the evidence. Parts of a problem that are independent may
+    be weighted apart, as groups: the product of their mean weights is then the estimate.
+    """
+
+    log_mass: Floats  # [strand, group]: ln of the sum of the weights, -inf if there is none
+    log_squares: Floats  # [strand, group]: ln of the sum of their squares
+    means: Floats  # [strand, state]: weighted mean for each state of the wanted variables, end to end; 0 if no weight
+    states: Codes  # [wanted variable, draw], for the draws that were kept
+    log_weights: Floats  # of the draws that were kept
+
+
+class Sampler:
+    """Subclasses set `cost` and write `step`. The defaults suit independent, weighted draws."""
+
+    cost: float  # counted work for one draw, in about a nanosecond each
+    replicates = 64
+    strands = 1
+    lanes = 1  # above 1, a replicate is this many Markov chains: draw i comes from chain i % lanes
+    least_step = 1  # a smaller step would make the draws worse, or waste lanes
+    most_step = 2**62  # a larger step would pass the memory allowed
+    groups: Ints | None = None  # the group of each entry of `means`, if there are several
+    log_bound = np.inf  # a proved upper bound on ln of the probability of the evidence
+
+    def step(self, state: Any, size: int, keep: int) -> tuple[Any, Batch]:
+        """Make `size` more draws, and keep the first `keep` of them whole. The first state is a `Stream`."""
+        raise NotImplementedError
