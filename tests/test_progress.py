@@ -1,0 +1,33 @@
+import sys
+
+import pytest
+
+from sampinf.estimates import progress
+from sampinf.estimates.progress import Progress
+
+
+@pytest.mark.parametrize(
+    ("enabled", "terminal", "delay", "shown"),
+    [
+        (True, False, 99, True),
+        (False, True, 0, False),
+        (None, True, 0, True),
+        (None, True, 99, False),
+        (None, False, 0, False),
+    ],
+)
+def test_when_the_bar_shows(enabled, terminal, delay, shown, capsys, monkeypatch):
+    monkeypatch.setattr(progress, "DELAY_SECONDS", delay)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    with Progress(enabled, "gibbs") as bar:
+        bar.update(0.5, "error 0.01")
+    out, err = capsys.readouterr()
+    assert out == ""
+    assert ("gibbs:  50%" in err and "error 0.01" in err) if shown else err == ""
+
+
+@pytest.mark.parametrize(("fraction", "text"), [(7.0, "100%"), (-1.0, "  0%"), (float("nan"), "  0%")])
+def test_an_estimate_of_the_fraction_may_be_out_of_range(fraction, text, capsys):
+    with Progress(True, "gibbs") as bar:
+        bar.update(fraction, "")
+    assert text in capsys.readouterr().err.split("\r")[-1]
