@@ -1,0 +1,154 @@
+"""ArviZ's diagnostics of a trace, and draws in the form that ArviZ reads. Works with ArviZ 0.23 and 1.x."""
+
+import math
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sampinf.estimates.naming import unused_name
+from sampinf.estimates.report import Trace
+from sampinf.model.indexed import Codes, Floats, Ints
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+INDEPENDENT_CHAINS = 4  # R-hat needs several chains, and independent draws can be dealt into any number
+SHORTEST_CHAIN = 4  # ArviZ answers NaN below this
+SHORTEST_TAIL = 5  # the fewest weights to which ArviZ fits a Pareto tail
+
+
+def diagnose(trace: Trace) -> dict[str, float]:
+    """`ess` and `pareto_k` of weighted draws; otherwise the worst `r_hat` and `ess` over the states' indicators."""
+    if trace.log_weights is not None:
+        return {"ess": weights_ess(trace.log_weights), "pareto_k": pareto_k(trace.log_weights)}
+    states = by_chain(trace.states[0], 1) if len(trace.states) == 1 else trace.states
+    if states.shape[1] < SHORTEST_CHAIN:
+        return {}
+    arviz = _arviz()
+    r_hats, sizes = [], []
+    for indicator in _moving_indicators(states):
+        # Ranks add nothing to a series of 0 and 1, and folding one about its median can leave a constant.
+        with np.errstate(divide="ignore", invalid="ignore"):
+            r_hats.append(float(arviz.rhat(indicator, method="split")))
+            sizes.append(float(arviz.ess(indicator, method="mean")))
+    return {"r_hat": max(r_hats), "ess": min(sizes)} if r_hats else {}
+
+
+def _moving_indicators(states: Codes) -> Iterator[Floats]:
+    """A variable that never changes is left out: it may be certain or trapped, and ArviZ would give it full marks."""
+    half = states.shape[1] // 2
+    for variable in range(states.shape[2]):
+        # ArviZ splits each chain in two, and never sees the middle draw of an odd number.
+        codes = np.concatenate([states[:, :half, variable], states[:, -half:, variable]], axis=1)
+        seen = np.flatnonzero(np.bincount(codes.ravel()))
+        for state in seen if len(seen) > 2 else seen[1:]:
+            yield (codes == state).astype(np.float64)
+
+
+def _relative(log_weights: Floats) -> Floats:
+    """The weights as fractions of the largest."""
+    largest = log_weights.max(initial=-np.inf)
+    return np.exp(log_weights - largest) if largest > -np.inf else np.zeros(len(log_weights))
+
+
+def weights_ess(log_weights: Floats) -> float:
+    """Kish's effective sample size, (sum w)^2 / sum w^2."""
+    weights = _relative(log_weights)
+    return float(weights.sum() ** 2 / np.square(weights).sum()) if weights.any() else 0.0
+
+
+def pareto_k(log_weights: Floats) -> float:
+    """The shape of the weights' upper tail (Vehtari et al. 2024); infinite if too few weights count.
+
+    The fit assumes continuous weights, and a discrete model's are tied. So the tail starts above a tie, not inside
+    one, and equal weights are spread evenly down to the next smaller weight.
+    """
+    weights = _relative(np.round(log_weights.ravel(), 9))
+    levels, counts = np.unique(weights[weights > 0], return_counts=True)
+    ranks, count = np.cumsum(counts), int(counts.sum())
+    tail = int(min(count / 5, 3 * math.sqrt(count)))
+    if tail < SHORTEST_TAIL:
+        return math.inf
+    above_tie = count - int(ranks[np.searchsorted(ranks, count - tail)])
+    tail = above_tie if above_tie >= SHORTEST_TAIL else tail
+    spread = np.interp(np.arange(1, count + 1), np.r_[0, ranks], np.r_[0, levels])
+    with np.errstate(all="ignore"):
+        shape = _tail_shape(spread, tail)
+    return math.inf if math.isnan(shape) else shape
+
+
+def _tail_shape(weights: Floats, tail: int) -> float:
+    """ArviZ fits the largest 3 sqrt(n / efficiency) weights, rounded up in 0.23 and down in 1.x."""
+    arviz = _arviz()
+    if hasattr(arviz, "psislw"):
+        return float(arviz.psislw(np.log(weights), reff=9 * len(weights) / (tail - 0.5) ** 2)[1])
+    from arviz_stats.base import array_stats
+
+    return float(array_stats.pareto_khat(weights[None], r_eff=9 * len(weights) / (tail + 0.5) ** 2, tail="right"))
+
+
+def _arviz() -> Any:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FutureWarning)  # 0.23 announces 1.0 when it is imported
+        import arviz
+    return arviz
+
+
+def by_chain(states: Codes, chains: int) -> Codes:
+    """A view of rows of draws over (chain, draw, variable), without any incomplete last sweep.
+
+    Row i belongs to chain i % `chains`. One chain means independent draws, which are cut into several.
+    """
+    count = max(1, min(len(states), chains if chains > 1 else INDEPENDENT_CHAINS))
+    length = len(states) // count
+    whole = states[: count * length]
+    if chains > 1:
+        return whole.reshape(length, count, states.shape[1]).swapaxes(0, 1)
+    return whole.reshape(count, length, states.shape[1])
+
+
+def resampled_rows(log_weights: Floats, seed: int) -> Ints:
+    """As many rows as there are weights, by systematic resampling.
+
+    They stay in order, so that the copies of a draw lie side by side and lower the ESS that ArviZ finds.
+    """
+    edges = np.cumsum(_relative(log_weights))
+    edges = np.ceil(edges / edges[-1] * len(edges) - np.random.default_rng(seed).random()).astype(np.int64)
+    return np.repeat(np.arange(len(edges)), np.diff(edges, prepend=0))
+
+
+def indicators(codes: Codes, states: int) -> NDArray[np.int8]:
+    """Codes over (chain, draw) as 0 and 1 over (chain, draw, state)."""
+    planes = np.ascontiguousarray(codes) == np.arange(states, dtype=codes.dtype)[:, None, None]
+    return np.moveaxis(planes.view(np.int8), 0, -1)
+
+
+def dataset(
+    arrays: Mapping[str, NDArray[Any]], axes: Mapping[str, Mapping[str, Sequence[str]]], attrs: Mapping[str, Any]
+) -> "xr.Dataset":
+    """Arrays over (chain, draw, ...), whose further axes are named and labelled by `axes[name]`.
+
+    ArviZ cannot hold a variable called "chain" or "draw", or a name with a slash. Those get an underscore, and every
+    variable has its own name in `attrs["name"]`.
+    """
+    import xarray as xr
+
+    taken = {"chain", "draw", *arrays}
+
+    def claim(name: str) -> str:
+        name = unused_name(name.replace("/", "_"), taken)
+        taken.add(name)
+        return name
+
+    chains, draws = next(iter(arrays.values())).shape[:2] if arrays else (0, 0)
+    coords: dict[str, Any] = {"chain": np.arange(chains), "draw": np.arange(draws)}
+    variables = {}
+    for name, array in arrays.items():
+        key = claim(name) if name in ("chain", "draw") or "/" in name else name
+        own = {claim(f"{key}_{axis}"): list(labels) for axis, labels in axes[name].items()}
+        coords |= own
+        variables[key] = (("chain", "draw", *own), array, {"name": name})
+    return xr.Dataset(variables, coords, dict(attrs))

@@ -1,0 +1,95 @@
+"""The result of `marginals`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import accumulate, islice
+from typing import Any, TypeVar
+
+import numpy as np
+
+from sampinf.estimates.report import Estimate, Run
+from sampinf.model.indexed import Findings, Floats
+from sampinf.model.network import Model
+from sampinf.tasks.results.base import Result
+from sampinf.tasks.results.lookup import Labelled
+from sampinf.tasks.results.table import Table, left_out
+from sampinf.tasks.results.wording import estimate_cells, estimate_header, given_text, observed_state
+
+Value = TypeVar("Value")
+
+
+class Marginals(Result, Mapping[str, Mapping[str, float]]):
+    """Posterior probabilities, as `result[name][state]`. `stderr` and `interval` have the same shape."""
+
+    def __init__(self, model: Model, findings: Findings, query: Sequence[int], estimate: Estimate, run: Run) -> None:
+        self.model, self.findings, self.query, self.estimate, self.run = model, findings, query, estimate, run
+        self._looked_up: dict[str, Labelled[float]] = {}
+
+    @cached_property
+    def variables(self) -> tuple[str, ...]:
+        names = self.model.variables
+        return tuple(names[variable] for variable in self.query)
+
+    @cached_property
+    def _spans(self) -> Labelled[tuple[str, slice]]:
+        """Each variable's name as the model spells it, and where its states lie in the estimate."""
+        states = self.model.states
+        edges = [0, *accumulate(len(states[name]) for name in self.variables)]
+        spans = ((name, (name, slice(edges[at], edges[at + 1]))) for at, name in enumerate(self.variables))
+        return Labelled("variable of this result", spans)
+
+    def _by_state(self, name: str, values: list[Value]) -> Labelled[Value]:
+        return Labelled(f"state of {name!r}", zip(self.model.states[name], values, strict=True))
+
+    def _by_variable(self, values: list[Value]) -> Labelled[Labelled[Value]]:
+        rows = ((name, self._by_state(name, values[span])) for name, span in self._spans.values())
+        return Labelled(self._spans.what, rows)
+
+    def __getitem__(self, name: object) -> Mapping[str, float]:
+        name, span = self._spans[name]  # type: ignore[index]
+        if name not in self._looked_up:
+            self._looked_up[name] = self._by_state(name, self.estimate.value[span].tolist())
+        return self._looked_up[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.variables)
+
+    def __len__(self) -> int:
+        return len(self.query)
+
+    @cached_property
+    def stderr(self) -> Mapping[str, Mapping[str, float]]:
+        return self._by_variable(self.estimate.stderr.tolist())
+
+    @cached_property
+    def interval(self) -> Mapping[str, Mapping[str, tuple[float, float]]]:
+        """The 95% interval, as a pair."""
+        return self._by_variable(list(zip(self.estimate.low.tolist(), self.estimate.high.tolist(), strict=True)))
+
+    def labels(self) -> Iterator[tuple[str, str]]:
+        """The variable and state of each number in `estimate`."""
+        return ((name, state) for name in self.variables for state in self.model.states[name])
+
+    def columns(self) -> dict[str, Any]:
+        labels = list(self.labels())
+        names = {"variable": [name for name, _ in labels], "state": [state for _, state in labels]}
+        return names | estimate_columns(self.estimate)
+
+    def _numbers(self, max_rows: int | None) -> Table:
+        # The title has the observations, so their rows of 0 and 1 are printed only if there is nothing else.
+        observed = {variable for variable, weights in self.findings.items() if observed_state(weights) is not None}
+        shown = [self.model.variables[v] for v in self.query if v not in observed] or self.variables
+        rows = list(islice((row for name in shown for row in self._rows(name)), max_rows))
+        notes = left_out(sum(len(self.model.states[name]) for name in shown), len(rows), "rows")
+        header = ["variable", "state", *estimate_header(self.exact)]
+        return Table(f"Marginals{given_text(self.model, self.findings)}", header, rows, 2, notes)
+
+    def _rows(self, name: str) -> Iterator[list[str]]:
+        span = self._spans[name][1]
+        cells = estimate_cells(Estimate(*(numbers[span] for numbers in self.estimate)), self.exact)
+        for at, (state, numbers) in enumerate(zip(self.model.states[name], cells, strict=True)):
+            yield ["" if at else name, state, *numbers]
+
+
+def estimate_columns(estimate: Estimate) -> dict[str, Floats]:
+    return dict(zip(("probability", "stderr", "low", "high"), map(np.asarray, estimate), strict=True))

@@ -1,0 +1,106 @@
+"""The result of `sample`."""
+
+from collections.abc import Mapping
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sampinf.estimates import diagnostics
+from sampinf.estimates.naming import unused_name
+from sampinf.estimates.report import Run, Trace
+from sampinf.model.indexed import Codes, Findings, Floats
+from sampinf.model.network import Model
+from sampinf.tasks.results.base import Result
+from sampinf.tasks.results.table import Table, left_out
+from sampinf.tasks.results.wording import given_text
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+PRINTED_DRAWS = 10
+PRINTED_VARIABLES = 10
+DIAGNOSED_DRAWS = 65_536
+DIAGNOSED_VARIABLES = 128
+
+
+class Samples(Result):
+    """Draws from the posterior. `states[i, j]` is the position of draw i's state in `model.states[variables[j]]`.
+
+    Row i belongs to chain i % `chains`; one chain means independent draws. `log_weights` is None unless the draws
+    are weighted.
+    """
+
+    def __init__(
+        self, model: Model, findings: Findings, states: Codes, log_weights: Floats | None, chains: int, run: Run
+    ) -> None:
+        self.model, self.findings, self.run = model, findings, run
+        self.states, self.log_weights, self.chains = states, log_weights, chains
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return self.model.variables
+
+    def __len__(self) -> int:
+        return len(self.states)
+
+    def weight_column(self) -> dict[str, Floats]:
+        """The log-weights under a name that no variable has; empty for equally weighted draws."""
+        return {} if self.log_weights is None else {unused_name("log_weights", self.model.states): self.log_weights}
+
+    def columns(self) -> dict[str, Any]:
+        import pandas as pd
+
+        dtype = cache(pd.CategoricalDtype)  # building one costs more than copying 100,000 draws
+        columns: dict[str, Any] = {}
+        for name, codes in zip(self.variables, self.states.T, strict=True):
+            labels = self.model.states[name]
+            # pandas keeps signed codes. They are copied, so that editing the frame leaves `states` alone.
+            signed = codes.astype(np.min_scalar_type(-len(labels) - 2))
+            columns[name] = pd.Categorical.from_codes(signed, dtype=dtype(labels), validate=False)
+        return columns | {name: weights.copy() for name, weights in self.weight_column().items()}
+
+    def to_dataframe(self) -> "pd.DataFrame":
+        """A row for each draw, with a categorical column for each variable."""
+        import pandas as pd
+
+        return pd.DataFrame(self.columns(), index=pd.RangeIndex(len(self)), copy=False)
+
+    def to_arviz(self) -> "xr.Dataset":
+        """Each variable as state indicators over (chain, draw, state), for any ArviZ function.
+
+        Weighted draws are resampled first, and the effective size of their weights is in `attrs["weights_ess"]`.
+        """
+        states = self.states
+        attrs: dict[str, Any] = {"inference_library": "sampinf", "method": self.method}
+        if self.log_weights is not None:
+            attrs["weights_ess"] = diagnostics.weights_ess(self.log_weights)
+            states = states.T.take(diagnostics.resampled_rows(self.log_weights, self.seed), axis=1).T
+        draws = diagnostics.by_chain(states, self.chains)
+        labels = self.model.states
+        arrays = {name: diagnostics.indicators(draws[..., v], len(labels[name])) for v, name in enumerate(labels)}
+        return diagnostics.dataset(arrays, {name: {"state": states} for name, states in labels.items()}, attrs)
+
+    @cached_property
+    def diagnostics(self) -> Mapping[str, float]:
+        """ArviZ's verdict on the first draws. Of a large model it sees an even spread of the variables."""
+        count = len(self.variables)
+        variables = np.linspace(0, count - 1, min(count, DIAGNOSED_VARIABLES)).astype(np.int64)
+        states = self.states[:DIAGNOSED_DRAWS, variables]
+        if self.log_weights is not None:
+            return diagnostics.diagnose(Trace(variables, states[None], self.log_weights[:DIAGNOSED_DRAWS]))
+        return diagnostics.diagnose(Trace(variables, diagnostics.by_chain(states, self.chains), None))
+
+    def _numbers(self, max_rows: int | None) -> Table:
+        draws, width = (None, None) if max_rows is None else (min(max_rows, PRINTED_DRAWS), PRINTED_VARIABLES)
+        names = self.variables[:width]
+        labels = [self.model.states[name] for name in names]
+        rows = [list(map(tuple.__getitem__, labels, row)) for row in self.states[:draws, :width].tolist()]
+        if self.log_weights is not None:
+            rows = [[*row, f"{weight:.4f}"] for row, weight in zip(rows, self.log_weights, strict=False)]
+        notes = left_out(len(self), len(rows), "draws") + left_out(len(self.variables), len(names), "variables")
+        kind = "draws" if self.log_weights is None else "weighted draws"
+        chains = f" in {self.chains} chains" if self.chains > 1 else ""
+        title = f"{len(self):,} {kind}{chains}{given_text(self.model, self.findings)}"
+        return Table(title, [*names, *self.weight_column()], rows, len(names), notes)

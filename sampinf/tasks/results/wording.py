@@ -1,0 +1,71 @@
+"""Numbers and evidence, as results print them."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from sampinf.estimates.report import Estimate
+from sampinf.model.indexed import Findings, Floats
+from sampinf.model.network import Model
+
+LISTED = 6  # how many findings or states a title spells out
+
+
+def probability_text(value: float, exact: bool = True) -> str:
+    """Fixed decimals, unless they would round a small probability away."""
+    decimals = 6 if exact else 4
+    return f"{value:.{decimals}f}" if value == 0 or value >= 1e-3 else f"{value:.{decimals - 2}e}"
+
+
+def estimate_text(value: float, high: float, exact: bool) -> str:
+    """A state that no draw reached is not known to be impossible, so it shows its bound."""
+    return f"< {high:.2g}" if value == 0 < high else probability_text(value, exact)
+
+
+def estimate_header(exact: bool) -> list[str]:
+    return ["probability"] if exact else ["probability", "stderr", "95% interval"]
+
+
+def estimate_cells(estimate: Estimate, exact: bool) -> Iterator[list[str]]:
+    for value, stderr, low, high in zip(*estimate, strict=True):
+        errors = [] if exact else [probability_text(stderr, False), _interval_text(low, high)]
+        yield [estimate_text(value, high, exact), *errors]
+
+
+def _interval_text(low: float, high: float) -> str:
+    return f"{probability_text(low, False)} to {probability_text(high, False)}"
+
+
+def power_text(log10: float, digits: int = 6) -> str:
+    """Ten to this power, also where a float cannot hold it."""
+    if abs(log10) < 300 or not np.isfinite(log10):
+        return f"{10.0**log10:.{digits}g}"
+    exponent, fraction = divmod(log10, 1)
+    mantissa, carry = f"{10**fraction:.{digits - 1}e}".split("e")
+    return f"{mantissa}e{int(exponent) + int(carry):+d}"
+
+
+def observed_state(weights: Floats) -> int | None:
+    """The only state that a finding allows, if there is just one."""
+    allowed = np.flatnonzero(weights)
+    return int(allowed[0]) if len(allowed) == 1 else None
+
+
+def given_text(model: Model, findings: Findings) -> str:
+    """The end of a title: " given xray=yes, dysp=yes"."""
+    listed = [_finding_text(model, variable, weights) for variable, weights in islice(findings.items(), LISTED)]
+    return f" given {listing(listed, len(findings))}" if findings else ""
+
+
+def listing(first: list[str], total: int) -> str:
+    return ", ".join(first) + (f" and {total - len(first):,} more" if total > len(first) else "")
+
+
+def _finding_text(model: Model, variable: int, weights: Floats) -> str:
+    name = model.variables[variable]
+    allowed = np.flatnonzero(weights)
+    if not len(allowed) or np.any(weights[allowed] != 1):
+        return f"a likelihood on {name}"
+    states = listing([model.states[name][state] for state in allowed[:LISTED]], len(allowed))
+    return f"{name}={states}" if len(allowed) == 1 else f"{name} in {{{states}}}"
