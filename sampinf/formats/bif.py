@@ -1,0 +1,170 @@
+"""The Bayesian Interchange Format."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from sampinf.errors import FormatError
+from sampinf.formats.draft import Draft, InvalidModelError
+from sampinf.formats.scanner import Scanner, blank_comments
+from sampinf.model.indexed import Floats
+from sampinf.model.labels import shown, suggestion
+from sampinf.model.network import BayesianNetwork
+from sampinf.model.tables import Family
+
+_STRING = r'"[^"\n]*+"'
+_COMMENT = re.compile(rf"{_STRING}|/(?<!:/)/[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)  # "://" is a web address
+_TOKEN = re.compile(rf'[\s,]*+({_STRING}|[^\s,"{{}}()|;]++|[{{}}()|;])')
+_NAME = re.compile(rf'{_STRING}|[^\s,"]++')
+_NETWORK = re.compile(rf'(?:[^{{}}"]++|{_STRING})*+\{{(?:[^{{}}"]++|{_STRING}|")*+\}}')
+_PROPERTY = re.compile(rf'(?:[^;"]++|{_STRING}|")*+;')
+_TYPE = re.compile(rf'\s*+(\w++)\s*+(?:\[\s*+(\d{{1,18}})\s*+\])?\s*+(?:\{{((?:[^{{}};"]++|{_STRING})*+)\}})?')
+_HEAD = re.compile(rf'\s*+\(((?:[^()|"]++|{_STRING})*+)(?:\|((?:[^()|"]++|{_STRING})*+))?\)\s*+\{{')
+_ROW = re.compile(rf'\s*+\(((?:[^)"]++|{_STRING})*+)\)([^;(}}]*+);')
+_NUMBERS = re.compile(r"([^;(}]*+);")
+
+
+class _Row(NamedTuple):
+    labels: str
+    numbers: str
+    end: int
+
+
+class _Block(NamedTuple):
+    """A probability block. `lists` holds its `table` and its `default`."""
+
+    name: str
+    parents: list[str]
+    rows: list[_Row]
+    lists: dict[str, list[str]]
+    line: int
+
+
+def read(file: str, text: str) -> BayesianNetwork:
+    scanner = Scanner(file, blank_comments(text, _COMMENT) if "/" in text else text, _TOKEN)
+    draft, blocks = Draft(file), []
+    for token in scanner.tokens():
+        keyword = token.lower()
+        if keyword == "network":
+            scanner.inside = "the network block"
+            scanner.need(_NETWORK, "'{ ... }'")
+        elif keyword == "variable":
+            _read_variable(scanner, draft)
+        elif keyword == "probability":
+            blocks.append(_read_block(scanner))
+        elif keyword != ";":
+            raise scanner.unexpected("'network', 'variable' or 'probability'", token)
+    for block in blocks:
+        family = draft.family(block.name, block.parents, block.line)
+        draft.define(family, _table(block, family, draft, scanner.text), block.line)
+    return draft.network(scanner.line)
+
+
+def _names(text: str, count: int | None = None) -> list[str]:
+    """A list of names. Bare ones may hold spaces, where only that gives the `count` that is known to be right."""
+    if '"' in text:
+        return [name.strip('"') for name in _NAME.findall(text)]
+    names = text.replace(",", " ").split()
+    if count is not None and len(names) != count and text.count(",") == count - 1:
+        return [name.strip() for name in text.split(",")] if len(names) > count else names
+    return names
+
+
+def _read_variable(scanner: Scanner, draft: Draft) -> None:
+    scanner.inside = "a variable block"
+    name = scanner.take("a name").strip('"')
+    scanner.inside, line = f"the variable {name!r}", scanner.line
+    scanner.expect("{")
+    states = None
+    while (token := scanner.take("'}'")) != "}":
+        if token.lower() == "property":
+            scanner.need(_PROPERTY, "';'")
+        elif token.lower() == "type" and states is None:
+            states = _read_states(scanner, name)
+        elif token != ";":
+            raise scanner.unexpected("one 'type', a 'property' or '}'", token)
+    draft.declare(name, states or (), line)
+
+
+def _read_states(scanner: Scanner, name: str) -> list[str]:
+    kind, count, listed = scanner.need(_TYPE, "'discrete'").groups()
+    if kind.lower() != "discrete" and scanner.position < len(scanner.text):
+        raise scanner.error(f"{name!r} is of type {shown(kind)}: continuous variables are not supported, only discrete")
+    if listed is None:
+        raise scanner.unexpected("'[ count ] { states }'")
+    states = _names(listed, count and int(count))
+    if count and int(count) != len(states):
+        raise scanner.error(f"{name!r} declares {count} states but lists {len(states)}")
+    return states
+
+
+def _read_block(scanner: Scanner) -> _Block:
+    scanner.inside = "a probability block"
+    child, given = scanner.need(_HEAD, "'( variable | parents ) {'").groups()
+    names = _names(child)
+    if not names or (len(names) > 1 and given is not None):
+        raise scanner.error(f"a probability block must be for one variable, not {shown(child.strip())}")
+    block = _Block(names[0], names[1:] + _names(given or ""), [], {}, scanner.line)
+    scanner.inside = f"the table of {block.name!r}"
+    while True:
+        while row := scanner.step(_ROW):
+            block.rows.append(_Row(row[1], row[2], scanner.position))
+        token = scanner.take("'}'")
+        keyword = token.lower()
+        if keyword == "}":
+            return block
+        if keyword == "property":
+            scanner.need(_PROPERTY, "';'")
+        elif keyword in ("table", "default") and keyword not in block.lists:
+            block.lists[keyword] = scanner.need(_NUMBERS, "numbers ending in ';'")[1].replace(",", " ").split()
+        elif keyword == "(":
+            raise scanner.unexpected("a row '( states ) numbers ;'")
+        elif keyword != ";":
+            raise scanner.unexpected("a row, one 'table', one 'default' or '}'", token)
+
+
+def _table(block: _Block, family: Family, draft: Draft, text: str) -> Floats:
+    if "table" in block.lists:
+        if block.rows:
+            raise FormatError(draft.file, block.line, f"{family.name!r} has both a 'table' and labelled rows")
+        return draft.table(family, block.lists["table"], block.line, child_slowest=True)
+    width = len(family.states)
+    row_count = draft.reserve(family, block.line) // width
+    places, words = _labelled_rows(block, family, draft.file, text)
+    if len(places) < row_count and "default" not in block.lists:
+        missing = next(place for place in range(row_count) if place not in places)
+        raise InvalidModelError(draft.file, block.line, f"{family.row_name(missing)} is missing")
+    table = np.empty((row_count, width))
+    if "default" in block.lists:
+        table[:] = draft.numbers(family.name, block.lists["default"], width, block.line)
+    table[list(places)] = draft.numbers(family.name, words, len(words), block.line).reshape(-1, width)
+    return table.reshape(family.shape)
+
+
+def _labelled_rows(block: _Block, family: Family, file: str, text: str) -> tuple[dict[int, None], list[str]]:
+    """The position in the table of each row, and all their numbers."""
+
+    def error(row: _Row, cause: str) -> FormatError:
+        return InvalidModelError(file, text.count("\n", 0, row.end) + 1, cause)
+
+    codes = [{state: code for code, state in enumerate(states)} for states in family.parent_states]
+    places: dict[int, None] = {}
+    words: list[str] = []
+    for row in block.rows:
+        labels, numbers = _names(row.labels, len(codes)), row.numbers.replace(",", " ").split()
+        if len(labels) != len(codes):
+            raise error(row, f"a row of {family.name!r} names {len(labels)} states for {len(codes)} parents")
+        place = 0
+        for parent, known, label in zip(family.parents, codes, labels, strict=True):
+            if label not in known:
+                cause = f"in the table of {family.name!r}, {shown(label)} is not a state of {parent!r}"
+                raise error(row, f"{cause}. {suggestion(list(known), label)}")
+            place = place * len(known) + known[label]
+        if place in places:
+            raise error(row, f"{family.row_name(place)} is given twice")
+        if len(numbers) != len(family.states):
+            raise error(row, f"{family.row_name(place)} has {len(numbers)} entries, not {len(family.states)}")
+        places[place] = None
+        words += numbers
+    return places, words

@@ -1,0 +1,102 @@
+"""Reading a file's text, and replacing a file in one step."""
+
+import gzip
+import os
+import shutil
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import BinaryIO, cast
+
+from sampinf.errors import FormatError, OptionError, TooLargeError
+
+PathLike = str | os.PathLike[str]
+
+MAX_BYTES = 2**29  # after decompression
+
+
+class OversizeFileError(FormatError, TooLargeError):
+    """A file that is past a limit, or declares a model that is."""
+
+
+def file_name(path: PathLike) -> str:
+    """The path as text, with `~` expanded."""
+    if not isinstance(path, str | os.PathLike):
+        raise OptionError(f"expected the path of a file, not a {type(path).__name__}")
+    return os.path.expanduser(path)
+
+
+def is_gzip(path: PathLike) -> bool:
+    return file_name(path).lower().endswith(".gz")
+
+
+def extension(path: PathLike) -> str:
+    """The extension in lower case, such as ".bif", ignoring a final ".gz"."""
+    return os.path.splitext(file_name(path).lower().removesuffix(".gz"))[1]
+
+
+def read_text(path: PathLike) -> str:
+    """The text of a file in UTF-8, UTF-16 or Windows-1252, gzipped or not, with every line ending in "\\n"."""
+    from charset_normalizer import from_bytes
+
+    file = file_name(path)
+    decoded = from_bytes(_read_bytes(file), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if decoded is None:
+        raise FormatError(file, None, "this is not a text file in UTF-8, UTF-16 or Windows-1252")
+    return str(decoded).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _read_bytes(file: str) -> bytes:
+    chunks: list[bytes] = []
+    size = 0
+    try:
+        with gzip.open(file) if is_gzip(file) else open(file, "rb") as stream:
+            while chunk := stream.read1(2**20):
+                chunks.append(chunk)
+                size += len(chunk)
+                if size > MAX_BYTES:
+                    raise OversizeFileError(file, None, f"the file holds more than the limit of {MAX_BYTES >> 20} MB")
+    except EOFError:
+        line = 1 + sum(chunk.count(b"\n") for chunk in chunks)
+        raise FormatError(file, line, "the compressed file is cut off") from None
+    except (OSError, ValueError, zlib.error) as error:
+        raise FormatError(file, None, f"cannot read the file: {_reason(error)}") from None
+    return b"".join(chunks)
+
+
+@contextmanager
+def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
+    """A binary stream whose bytes replace the file only if the block succeeds. A name ending in .gz is compressed."""
+    file = file_name(path)
+    try:
+        with ExitStack() as stack:
+            is_device = os.path.exists(file) and not os.path.isfile(file)  # such as a pipe, which cannot be replaced
+            stream = stack.enter_context(open(file, "wb") if is_device else _replacing(Path(os.path.realpath(file))))
+            if is_gzip(file):
+                stream = cast(BinaryIO, stack.enter_context(gzip.GzipFile("", "wb", 6, stream, mtime=0)))
+            yield stream
+    except OSError as error:
+        raise FormatError(file, None, f"cannot write the file: {_reason(error)}") from None
+
+
+@contextmanager
+def _replacing(target: Path) -> Iterator[BinaryIO]:
+    if target.exists() and not os.access(target, os.W_OK):
+        raise PermissionError("it is read-only")
+    scratch = target.with_name(f".sampinf-{os.urandom(8).hex()}.tmp")
+    try:
+        with open(scratch, "xb") as stream:
+            if target.exists():
+                shutil.copymode(target, scratch)
+            yield stream
+            if not stream.closed:  # a text wrapper closes the stream under it
+                stream.flush()
+                os.fsync(stream.fileno())
+        os.replace(scratch, target)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def _reason(error: Exception) -> str:
+    return getattr(error, "strerror", None) or str(error)

@@ -1,0 +1,118 @@
+"""The model format of the UAI inference competitions."""
+
+import re
+
+from sampinf.errors import FormatError, ModelError, TooLargeError
+from sampinf.formats.draft import blame
+from sampinf.formats.words import Words
+from sampinf.model.factor import Factor
+from sampinf.model.labels import shown
+from sampinf.model.limits import check_size, check_state_count
+from sampinf.model.network import BayesianNetwork, MarkovNetwork, Model
+from sampinf.model.node import Node
+from sampinf.model.tables import EXACT, row_sums
+
+TABLE_ORDERS = ("uai", "agrum")
+MAX_TOTAL_STATES = 2**24  # a few digits declare many states, and each needs a label
+ROUNDING = 0.002  # BAYES tables with a row further from 1 are general factors
+
+_COMMENTED_LINE = re.compile(r"^[ \t]*+(\d[\d \t]*+)#", re.MULTILINE)
+
+
+def read(file: str, text: str, table_order: str | None = None) -> Model:
+    words = Words(file, text)
+    try:
+        return _read(words, text, table_order)
+    except FormatError:
+        raise
+    except (ModelError, TooLargeError):
+        with blame(file, words.line(words.position - 1)):  # finding a line is slow, so it waits for an error
+            raise
+
+
+def _read(words: Words, text: str, table_order: str | None) -> Model:
+    (kind,) = words.take(1, "the word BAYES or MARKOV")
+    if kind.upper() not in ("BAYES", "MARKOV"):
+        raise words.error(f"a UAI model starts with BAYES or MARKOV, not {shown(kind)}")
+    directed = kind.upper() == "BAYES"
+    cards = _read_cards(words)
+    scopes = [_read_scope(words, at, len(cards)) for at in range(words.integer("the number of tables"))]
+    if directed and table_order is None:
+        _refuse_ambiguous_order(words, text, scopes)
+    factors, total = [], 0
+    for at, scope in enumerate(scopes):
+        shape = [cards[variable] for variable in scope]
+        size = check_size(shape, f"table {at}")
+        total = check_size([total + size], f"tables 0 to {at}")
+        if (count := words.integer(f"table {at}")) != size:
+            raise words.error(f"table {at} declares {count:,} entries, but the variables of its scope need {size:,}")
+        numbers = words.numbers(size, f"table {at}")
+        if directed and table_order == "agrum":
+            table = numbers.reshape(shape[-2::-1] + shape[-1:]).transpose(
+                *range(len(shape) - 1)[::-1], *shape[-1:] and [-1]
+            )
+        else:
+            table = numbers.reshape(shape)
+        factors.append(Factor(list(map(str, scope)), table))
+    labels = tuple(map(str, range(max(cards, default=0))))
+    states = {str(variable): labels[:card] for variable, card in enumerate(cards)}
+    if directed and _are_conditional(factors, words, may_be_cut=not text[-1].isspace()):
+        return _bayesian_network(states, factors)
+    return MarkovNetwork(states, factors)
+
+
+def _read_cards(words: Words) -> list[int]:
+    cards = words.integers(words.integer("the number of variables"), "the list of state counts")
+    for variable, card in enumerate(cards):
+        check_state_count(str(variable), card)
+    if sum(cards) > MAX_TOTAL_STATES:
+        raise TooLargeError(f"the variables have {sum(cards):,} states in all, and the limit is {MAX_TOTAL_STATES:,}")
+    return cards
+
+
+def _read_scope(words: Words, table: int, variable_count: int) -> list[int]:
+    what = f"the scope of table {table}"
+    scope = words.integers(words.integer(what), what)
+    if scope and max(scope) >= variable_count:
+        raise words.error(f"{what} names variable {max(scope)}, but there are {variable_count}, counted from 0")
+    return scope
+
+
+def _refuse_ambiguous_order(words: Words, text: str, scopes: list[list[int]]) -> None:
+    """aGrUM writes the first parent fastest. Only its comments after the scopes give it away."""
+    if "#" not in text or all(len(scope) < 3 for scope in scopes):
+        return
+    written = {tuple(map(str, (len(scope), *scope))) for scope in scopes}
+    for match in _COMMENTED_LINE.finditer(text):
+        if tuple(match[1].split()) in written:
+            raise FormatError(
+                words.file,
+                text.count("\n", 0, match.end()) + 1,
+                "the order of the tables is ambiguous: comments after the scopes suggest aGrUM, which writes the first "
+                'parent fastest, where UAI has the last. State it with load(path, table_order="agrum") or "uai"',
+            )
+
+
+def _are_conditional(factors: list[Factor], words: Words, may_be_cut: bool) -> bool:
+    for factor in factors:
+        if not factor.variables:
+            return False
+        off = abs(row_sums(factor.table).ravel() - 1) > ROUNDING + EXACT
+        if off.any():
+            if may_be_cut and factor is factors[-1] and words.position == len(words.all) and not off[:-1].any():
+                raise words.error("the file seems cut off in its last number: only the last row does not sum to 1")
+            return False
+    return True
+
+
+def _bayesian_network(states: dict[str, tuple[str, ...]], factors: list[Factor]) -> BayesianNetwork:
+    nodes = {}
+    for factor in factors:
+        *parents, name = factor.variables
+        if name in nodes:
+            raise ModelError(f"variable {name} is the child in two tables of a BAYES model")
+        nodes[name] = Node(name, states[name], parents, factor.table)
+    for name in states:
+        if name not in nodes:
+            raise ModelError(f"variable {name} has no table, which a BAYES model needs")
+    return BayesianNetwork([nodes[name] for name in states])

@@ -1,0 +1,75 @@
+"""A noisy gate in numbers, and the small tables that stand in for its full one."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from sampinf.errors import ModelError
+from sampinf.model.frozen import Frozen
+from sampinf.model.indexed import Floats
+from sampinf.model.limits import check_size
+from sampinf.model.tables import Family, as_distributions, as_weights, read_only
+
+
+class Causes(Frozen):
+    """Causes that act independently on a node, which takes the strongest of their effects (Díez 1993).
+
+    `effects[i][s]` is the distribution of the node's state if parent i, in state s, were the only cause, and `leak` is
+    the same for a cause that is always there. `ranking` lists the node's states from weakest to strongest.
+    """
+
+    effects: tuple[Floats, ...]
+    leak: Floats
+    ranking: tuple[int, ...]
+
+    def __init__(self, effects: Sequence[Floats], leak: Floats, ranking: Sequence[int]) -> None:
+        copies = tuple(as_weights(effect, "the effect of a cause") for effect in effects)
+        self._set(effects=copies, leak=as_weights(leak, "the leak"), ranking=tuple(ranking))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (*map(len, self.effects), len(self.leak))
+
+    def bind(self, family: Family) -> "Causes":
+        """This gate, checked as the table of a node."""
+        if self.shape != family.shape:
+            raise ModelError(f"the gate of {family.name!r} does not fit the states of that node and its parents")
+
+        def checked(effect: Floats, parent: str, states: tuple[str, ...]) -> Floats:
+            return as_distributions(effect, lambda row: f"the effect of {parent}={states[row]} on {family.name!r}")
+
+        effects = list(map(checked, self.effects, family.parents, family.parent_states))
+        return Causes(effects, as_distributions(self.leak, lambda _: f"the leak of {family.name!r}"), self.ranking)
+
+    def links(self, name: str) -> list[Floats]:
+        """One table for each parent: P(strongest effect so far | strongest effect before it, the parent).
+
+        The first has the leak folded in, and so lacks the first axis. Nothing is subtracted, so a small probability
+        keeps all its digits.
+        """
+        count = len(self.leak)
+        check_size((count, sum(self.shape[:-1]), count), f"the gate of {name!r}")
+        if not self.effects:
+            return [self.leak]
+        rank = np.argsort(self.ranking)
+        stronger, same = (rank[:, None] < rank)[:, None, :], np.eye(count)[:, None, :]
+        links = []
+        for effect in self.effects:
+            no_stronger = effect[:, self.ranking].cumsum(axis=1)[:, rank]
+            links.append(stronger * effect + same * no_stronger)
+        return [np.tensordot(self.leak, links[0], 1), *links[1:]]
+
+    def expand(self, name: str) -> Floats:
+        """The full table."""
+        check_size(self.shape, f"the full table of the noisy gate {name!r}")
+        table, *links = self.links(name)
+        for link in links:
+            table = np.tensordot(table, link, 1)
+        return read_only(table)
+
+    def _arguments(self) -> tuple[Any, ...]:
+        return self.effects, self.leak, self.ranking
+
+    def __repr__(self) -> str:
+        return f"<noisy gate with {len(self.effects)} causes>"

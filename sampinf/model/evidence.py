@@ -1,0 +1,105 @@
+"""Evidence and queries, from labels to numbers."""
+
+from collections.abc import Iterable, Mapping
+from numbers import Real
+from sys import float_info
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from sampinf.errors import EvidenceError
+from sampinf.model.frozen import Frozen
+from sampinf.model.indexed import Findings, Floats
+from sampinf.model.labels import find_label, is_missing, quoted, shown
+from sampinf.model.network import Model
+
+
+class Likelihood(Frozen):
+    """An uncertain finding: for every state of a variable, how likely the finding is in that state.
+
+    Posteriors depend only on the weights' ratios. They enter the probability of the evidence as given.
+    """
+
+    weights: Mapping[Any, float]
+
+    def __init__(self, weights: Mapping[Any, float]) -> None:
+        if not hasattr(weights, "items"):
+            raise EvidenceError(f"a Likelihood takes a mapping from states to weights, not {shown(weights)}")
+        for state, weight in weights.items():
+            if not (isinstance(weight, Real) and 0 <= weight <= np.float64(float_info.max)):
+                raise EvidenceError(
+                    f"the weight of {shown(state)} must be a finite number that is not negative, not {shown(weight)}"
+                )
+        self._set(weights=MappingProxyType({state: float(weight) for state, weight in weights.items()}))
+
+    def _arguments(self) -> tuple[Any, ...]:
+        return (dict(self.weights),)
+
+    def __repr__(self) -> str:
+        return f"Likelihood({dict(self.weights)})"
+
+
+def resolve_evidence(model: Model, evidence: Any) -> Findings:
+    """The weights that a mapping or a pandas Series puts on the states of each observed variable."""
+    if evidence is None:
+        return {}
+    if not hasattr(evidence, "items"):
+        raise EvidenceError(f"evidence must be a mapping from names to states, not {shown(evidence)}")
+    if hasattr(evidence, "columns"):
+        raise EvidenceError("evidence must be one case, such as a row of a DataFrame. For a table of cases use predict")
+    findings: Findings = {}
+    for key, value in evidence.items():
+        number = model.number(key)
+        name = model.variables[number]
+        states = model.states[name]
+        if type(value) is str and value in states:
+            weights = np.zeros(len(states))
+            weights[states.index(value)] = 1
+        elif is_missing(value):
+            continue
+        else:
+            weights = _weights(name, states, value)
+        if number in findings:
+            raise EvidenceError(f"the evidence names {name!r} twice")
+        findings[number] = weights
+    return findings
+
+
+def resolve_query(model: Model, query: Any) -> list[int]:
+    """The numbers of the named variables, each once, in order. None means all, and a set is put in the model's order."""
+    if query is None:
+        return list(range(len(model.variables)))
+    names = query if isinstance(query, Iterable) and not isinstance(query, str) else [query]
+    numbers = list(dict.fromkeys(map(model.number, names)))
+    return sorted(numbers) if isinstance(query, set | frozenset) else numbers
+
+
+def _weights(name: str, states: tuple[str, ...], value: object) -> Floats:
+    what = f"state of {name!r}"
+    if isinstance(value, Likelihood):
+        return _likelihood_weights(name, states, value)
+    if isinstance(value, Mapping):
+        raise EvidenceError(f"the evidence on {name!r} is a mapping: for weights, write Likelihood({shown(value)})")
+    allowed = value if isinstance(value, set | frozenset | list | tuple | range) else [value]
+    if isinstance(value, np.ndarray):
+        allowed = list(value.flat)
+    if not allowed:
+        raise EvidenceError(f"the evidence on {name!r} is an empty set of states. Use None for an unobserved variable")
+    weights = np.zeros(len(states))
+    for state in allowed:
+        weights[find_label(states, state, what)] = 1
+    return weights
+
+
+def _likelihood_weights(name: str, states: tuple[str, ...], likelihood: Likelihood) -> Floats:
+    weights = np.full(len(states), np.nan)
+    for state, weight in likelihood.weights.items():
+        code = find_label(states, state, f"state of {name!r}")
+        if not np.isnan(weights[code]):
+            raise EvidenceError(f"the Likelihood on {name!r} gives {states[code]!r} twice")
+        weights[code] = weight
+    # Some would mean a state left out as 0 and some as 1, so neither is assumed.
+    if absent := [states[code] for code in np.flatnonzero(np.isnan(weights))]:
+        raise EvidenceError(f"the Likelihood on {name!r} needs a weight for every state, but lacks {quoted(absent)}")
+    return weights

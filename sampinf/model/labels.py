@@ -1,0 +1,106 @@
+"""Names and states: what may be one, and how a value finds the one that it means."""
+
+import sys
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from decimal import Decimal, InvalidOperation
+from difflib import get_close_matches
+from numbers import Number
+from reprlib import Repr
+
+import numpy as np
+
+from sampinf.errors import EvidenceError, ModelError
+
+LISTED = 8
+
+_brief = Repr()
+_brief.maxstring = _brief.maxother = 80
+shown = _brief.repr  # a value as a message quotes it
+
+
+def is_missing(value: object) -> bool:
+    """Whether this is None, NaN or a gap of pandas. Text never is."""
+    if isinstance(value, float | np.floating):
+        return bool(value != value)
+    pandas = sys.modules.get("pandas")
+    return value is None or (pandas is not None and (value is pandas.NA or value is pandas.NaT))
+
+
+def folded(text: str) -> str:
+    """The text without its case and outer spaces, and with its accents in one encoding."""
+    return unicodedata.normalize("NFC", text.strip().casefold())
+
+
+def find_label(labels: Sequence[str], value: object, what: str) -> int:
+    """The position of the label that `value` means. `what` says what the labels are, as in "state of 'lung'".
+
+    An exact match wins. Otherwise a number finds a label of equal value, and anything else a label that differs only
+    in case or outer spaces, provided that there is just one.
+    """
+    text = value if isinstance(value, str) else str(value)
+    if isinstance(value, str) or not is_missing(value):
+        try:
+            return labels.index(text)
+        except ValueError:
+            matches = _loose_matches(labels, value, text)
+        if len(matches) == 1:
+            return matches[0]
+        if matches:
+            raise EvidenceError(f"{shown(value)} is ambiguous as a {what}: {quoted([labels[at] for at in matches])}")
+    raise EvidenceError(f"{shown(value)} is not a {what}. {suggestion(labels, text)}")
+
+
+def suggestion(labels: Sequence[str], text: str) -> str:
+    """A sentence that offers the labels nearest to `text`, or else the first few."""
+    originals = {folded(label): label for label in labels}
+    nearest = [originals[label] for label in get_close_matches(folded(text[:200]), originals)]
+    choices = f"The choices are {quoted(labels)}."
+    if not nearest:
+        return choices
+    question = f"Did you mean {' or '.join(map(shown, nearest))}?"
+    return f"{question} {choices}" if len(labels) <= LISTED else question
+
+
+def quoted(labels: Sequence[str]) -> str:
+    """The first few labels, for a message."""
+    rest = f" and {len(labels) - LISTED:,} more" if len(labels) > LISTED else ""
+    return ", ".join(map(shown, labels[:LISTED])) + rest
+
+
+def as_label(value: object, what: str) -> str:
+    """A declared name or state as text. Numbers and truth values are spelled out."""
+    if not isinstance(value, str | Number | np.bool_) or is_missing(value) or value == "":
+        raise ModelError(f"{what} must be text that is not empty, not {shown(value)}")
+    return str.__str__(value) if isinstance(value, str) else str(value)
+
+
+def as_labels(values: object, what: str) -> tuple[str, ...]:
+    """Declared names or states, in order and all different. `what` is like "the states of 'lung'"."""
+    if isinstance(values, str | bytes | set | frozenset) or not isinstance(values, Iterable):
+        raise ModelError(f"{what} must be a list or a tuple, not {shown(values)}")
+    labels = tuple([value if type(value) is str and value else as_label(value, f"each of {what}") for value in values])
+    if len(set(labels)) < len(labels):
+        raise ModelError(f"{shown(Counter(labels).most_common(1)[0][0])} is repeated among {what}")
+    return labels
+
+
+def as_names(values: object, what: str) -> tuple[str, ...]:
+    """Like `as_labels`, but a lone string is one name."""
+    return as_labels([values] if isinstance(values, str) else values, what)
+
+
+def _loose_matches(labels: Sequence[str], value: object, text: str) -> list[int]:
+    if isinstance(value, Number) and (number := _number(text)) is not None:
+        return [at for at, label in enumerate(labels) if _number(label) == number]
+    wanted = folded(text)
+    return [at for at, label in enumerate(labels) if folded(label) == wanted]
+
+
+def _number(text: str) -> Decimal | None:
+    try:
+        number = Decimal(text)
+    except InvalidOperation:
+        return None
+    return None if number.is_nan() or "_" in text else number  # Decimal reads the range "1_5" as 15

@@ -1,0 +1,178 @@
+"""Bayesian networks and Markov networks."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from types import MappingProxyType
+from typing import Any, TypeVar
+
+import numpy as np
+
+from sampinf.errors import EvidenceError, ModelError
+from sampinf.model.causes import Causes
+from sampinf.model.factor import Factor
+from sampinf.model.frozen import Frozen
+from sampinf.model.indexed import Factors, Floats, IndexedModel
+from sampinf.model.labels import as_labels, find_label, is_missing, shown, suggestion
+from sampinf.model.limits import as_states, check_size
+from sampinf.model.node import Node
+from sampinf.model.ordering import parents_first
+
+Part = TypeVar("Part")
+
+
+class Model(Frozen):
+    """Named variables with labelled states, and a distribution over them."""
+
+    variables: tuple[str, ...]
+    states: Mapping[str, tuple[str, ...]]
+    _numbers: dict[str, int]
+
+    def __init__(self, states: dict[str, tuple[str, ...]]) -> None:
+        if not states:
+            raise ModelError("a network needs at least one variable")
+        numbers = {name: number for number, name in enumerate(states)}
+        self._set(variables=tuple(states), states=MappingProxyType(states), _numbers=numbers)
+
+    def number(self, name: object) -> int:
+        """The position in `variables` of the one that `name` means."""
+        if isinstance(name, str) and name in self._numbers:
+            return self._numbers[name]
+        if type(name) is int and str(name) in self._numbers:
+            return self._numbers[str(name)]
+        return find_label(self.variables, name, "variable of this model")
+
+    @cached_property
+    def indexed(self) -> IndexedModel:
+        """The model as flat arrays, with each noisy gate as a chain of helper variables."""
+        raise NotImplementedError
+
+    @cached_property
+    def expanded(self) -> IndexedModel:
+        """The model as flat arrays, with each noisy gate as its full table."""
+        return self.indexed
+
+    def _cards(self) -> list[int]:
+        return [len(states) for states in self.states.values()]
+
+    def _scope(self, names: Iterable[str]) -> list[int]:
+        return [self._numbers[name] for name in names]
+
+    def __hash__(self) -> int:
+        return hash(self.variables)
+
+
+class BayesianNetwork(Model):
+    """A directed network, from its nodes in any order. `variables` keeps that order."""
+
+    nodes: tuple[Node, ...]
+    parents: Mapping[str, tuple[str, ...]]
+    _order: list[int]
+
+    def __init__(self, nodes: Iterable[Node]) -> None:
+        given = _parts(nodes, Node)
+        names = as_labels([node.name for node in given], "the names of the nodes")
+        states = {name: node.states for name, node in zip(names, given, strict=True)}
+        super().__init__(states)
+        bound = tuple([node.bind(states) for node in given])
+        parents = {node.name: node.parents for node in bound}
+        self._set(nodes=bound, parents=MappingProxyType(parents), _order=self._scope(parents_first(parents)))
+
+    def table(self, name: str) -> Floats:
+        """P(name | parents), with the parents' axes in order and then its own. A noisy gate is expanded."""
+        node = self.nodes[self.number(name)]
+        return node.table.expand(node.name) if isinstance(node.table, Causes) else node.table
+
+    def do(self, interventions: Mapping[Any, object]) -> "BayesianNetwork":
+        """A new network in which each named variable is cut from its parents and set to the given state."""
+        if not hasattr(interventions, "items"):
+            raise EvidenceError(f"do takes a mapping from names to states, not {shown(interventions)}")
+        nodes = list(self.nodes)
+        for name, state in interventions.items():
+            number = self.number(name)
+            node = self.nodes[number]
+            if nodes[number] is not node:
+                raise EvidenceError(f"{node.name!r} is set twice")
+            if not is_missing(state):
+                certain = np.zeros(len(node.states))
+                certain[find_label(node.states, state, f"state of {node.name!r}")] = 1
+                nodes[number] = Node(node.name, node.states, table=certain)
+        return BayesianNetwork(nodes)
+
+    @cached_property
+    def indexed(self) -> IndexedModel:
+        cards, scopes, tables = self._cards(), self._families(), [node.table for node in self.nodes]
+        order = []
+        for number in self._order:
+            if isinstance(gate := tables[number], Causes):
+                *links, tables[number] = gate.links(self.variables[number])
+                so_far: list[int] = []
+                for parent, link in zip(scopes[number], links, strict=False):
+                    helper = len(cards)
+                    cards.append(cards[number])
+                    scopes.append([*so_far, parent, helper])
+                    tables.append(link)
+                    order.append(helper)
+                    so_far = [helper]
+                scopes[number] = [*so_far, *scopes[number][-2:]]
+            order.append(number)
+        return IndexedModel(Factors.pack(cards, scopes, tables), len(self.nodes), np.array(order, np.int64))
+
+    @cached_property
+    def expanded(self) -> IndexedModel:
+        gates = [node for node in self.nodes if isinstance(node.table, Causes)]
+        if not gates:
+            return self.indexed
+        entries = sum(check_size(node.table.shape, f"the full table of the noisy gate {node.name!r}") for node in gates)
+        check_size([entries], "the full tables of the noisy gates")
+        factors = Factors.pack(self._cards(), self._families(), [self.table(name) for name in self.variables])
+        return IndexedModel(factors, len(self.nodes), np.array(self._order, np.int64))
+
+    def _families(self) -> list[list[int]]:
+        return [self._scope((*node.parents, node.name)) for node in self.nodes]
+
+    def _arguments(self) -> tuple[Any, ...]:
+        return (self.nodes,)
+
+
+class MarkovNetwork(Model):
+    """An undirected network: the product of its factors. `states` maps each name to its labels."""
+
+    factors: tuple[Factor, ...]
+
+    def __init__(self, states: Mapping[Any, Sequence[object]], factors: Iterable[Factor]) -> None:
+        if not isinstance(states, Mapping):
+            raise ModelError(f"states must be a mapping from each name to its labels, not {shown(states)}")
+        names = as_labels(states, "the names of the variables")
+        super().__init__({name: as_states(name, labels) for name, labels in zip(names, states.values(), strict=True)})
+        self._set(factors=_parts(factors, Factor))
+        for factor in self.factors:
+            self._check(factor)
+
+    def _check(self, factor: Factor) -> None:
+        for name, size in zip(factor.variables, factor.table.shape, strict=True):
+            if name not in self._numbers:
+                raise ModelError(f"a factor is on {name!r}, which has no states. {suggestion(self.variables, name)}")
+            if size != len(self.states[name]):
+                raise ModelError(
+                    f"the factor on {factor.variables} has shape {factor.table.shape}, "
+                    f"but {name!r} has {len(self.states[name])} states"
+                )
+
+    @cached_property
+    def indexed(self) -> IndexedModel:
+        scopes = [self._scope(factor.variables) for factor in self.factors]
+        factors = Factors.pack(self._cards(), scopes, [factor.table for factor in self.factors])
+        return IndexedModel(factors, len(self.variables), None)
+
+    def _arguments(self) -> tuple[Any, ...]:
+        return dict(self.states), self.factors
+
+
+def _parts(given: object, kind: type[Part]) -> tuple[Part, ...]:
+    if not isinstance(given, Iterable):
+        raise ModelError(f"expected a list of {kind.__name__} objects, not {shown(given)}")
+    parts = tuple(given)
+    for part in parts:
+        if not isinstance(part, kind):
+            raise ModelError(f"expected a list of {kind.__name__} objects, but it holds {shown(part)}")
+    return parts

@@ -1,0 +1,77 @@
+"""One variable of a Bayesian network."""
+
+from collections.abc import Mapping, Sequence
+from copy import copy
+from typing import Any
+
+from sampinf.errors import EvidenceError, ModelError
+from sampinf.model.causes import Causes
+from sampinf.model.frozen import Frozen
+from sampinf.model.gates import Gate
+from sampinf.model.labels import as_label, as_names, shown, suggestion
+from sampinf.model.limits import as_states
+from sampinf.model.tables import Family, as_weights, conditional_table
+
+
+class NodeError(ModelError):
+    """A fault in one node, so that a reader can point to its line."""
+
+    def __init__(self, message: str, name: str) -> None:
+        super().__init__(message, name)
+        self.name = name
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+class Node(Frozen):
+    """A variable, its states, its parents and its distribution given them.
+
+    `table` is an array whose axes are the parents in order and then the node, a mapping from the parents' states to
+    rows, a function of the parents' states that returns a row, or a `NoisyOr` or `NoisyMax`. A row is a list of
+    probabilities, a mapping from states to them, or one state that is certain.
+    """
+
+    name: str
+    states: tuple[str, ...]
+    parents: tuple[str, ...]
+    table: Any
+
+    def __init__(self, name: str, states: Sequence[object], parents: Sequence[str] = (), table: Any = None) -> None:
+        name = as_label(name, "the name of a node")
+        labels = as_states(name, states)
+        if table is None:
+            raise ModelError(f"{name!r} has no table: give one, as in Node({name!r}, states, parents, table=...)")
+        parents = as_names(parents, f"the parents of {name!r}")
+        if isinstance(table, Gate) and isinstance(table.causes, dict) and not parents:
+            parents = as_names(table.causes, f"the parents of {name!r}")
+        if isinstance(table, Mapping):
+            table = {key: copy(row) for key, row in table.items()}
+        elif not (isinstance(table, Gate | Causes) or callable(table)):
+            table = as_weights(table, f"the table of {name!r}")
+        self._set(name=name, states=labels, parents=parents, table=table)
+
+    def bind(self, states: Mapping[str, tuple[str, ...]]) -> "Node":
+        """This node with its table in numbers, checked against the states of its network's variables."""
+        for parent in self.parents:
+            if parent not in states:
+                cause = f"{self.name!r} has the parent {parent!r}, which is not a node"
+                raise NodeError(f"{cause}. {suggestion(list(states), parent)}", self.name)
+        family = Family(self.name, self.states, self.parents, tuple([states[parent] for parent in self.parents]))
+        try:
+            is_gate = isinstance(self.table, Gate | Causes)
+            table = self.table.bind(family) if is_gate else conditional_table(self.table, family)
+        except EvidenceError as error:
+            raise NodeError(f"in the table of {self.name!r}, {error}", self.name) from None
+        except ModelError as error:
+            raise NodeError(str(error), self.name) from error.__cause__
+        return self if table is self.table else Node(self.name, self.states, self.parents, table)
+
+    def _arguments(self) -> tuple[Any, ...]:
+        return self.name, self.states, self.parents, self.table
+
+    def __hash__(self) -> int:
+        return hash((self.name, self.states, self.parents))
+
+    def __repr__(self) -> str:
+        return f"Node({self.name!r}, states={shown(self.states)}, parents={shown(self.parents)})"
