@@ -1,0 +1,262 @@
+"""Likelihood weighting and rejection sampling: parents first, one variable for many lanes at a time.
+
+A variable with a finding is drawn from its row times the finding's weights, and the draw is weighed by that product's
+sum (Fung and Chang 1989; Shachter and Peot 1989). Rejection keeps a draw with probability equal to that weight, taken
+with each finding's largest weight as 1. The uniform number that decides is drawn first, so a lane is dropped at the
+first finding that takes its weight below it.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sampinf.estimates.batches import Batch, Sampler
+from sampinf.model.indexed import Codes, Findings, Floats, IndexedModel, Ints, starts
+from sampinf.problem.jit import inlined, inner, kernel
+from sampinf.problem.streams import Stream
+from sampinf.problem.vectors import add_gathered, exp, fill, log, piece
+from sampinf.samplers.conditional import Scratch, aligned, draw_variable, find_rows, whole_blocks
+from sampinf.samplers.generator import fork, uniform
+from sampinf.samplers.lookup import BLOCK, sum_where
+from sampinf.samplers.thresholds import Thresholds
+
+MOST_LANES, LEAST_LANES = 2048, 256
+DRAWS_BYTES = 2**26
+FEW_STATES = 12  # up to here, a vector pass for each state beats adding each lane to its own state's sum
+_LIFT = 2.0**1000  # keeps a tiny probability times a tiny weight from underflowing
+_LOWEST = float(np.finfo(np.float64).min)
+
+
+class _Query(NamedTuple):
+    first_weight: Ints  # by node: where its rows start in `log_weights`, or -1 if it has no finding
+    log_weights: Floats
+    observed: Ints  # by node: the only state that its finding allows, or -1
+    wanted: Ints  # places
+    first_mean: Ints
+    rejection: bool
+
+
+class _Lanes(NamedTuple):
+    draws: Codes  # [place, lane]
+    scores: Floats  # ln of the weight so far; in rejection, of its ratio to the lane's uniform number
+    weights: Floats
+    origins: Ints  # the draw that each lane holds, once dead lanes have been dropped
+    survivors: Ints
+    bins: Floats
+
+
+class Ancestral(Sampler):
+    def __init__(self, model: IndexedModel, findings: Findings, wanted: Sequence[int], rejection: bool) -> None:
+        assert model.order is not None
+        factors = model.factors
+        variables = np.array(wanted, np.int64)
+        order = _drawing_order(model, findings, variables)
+        weighed = np.fromiter(findings, np.int64, len(findings))
+        likelihoods = np.concatenate([np.empty(0), *findings.values()])
+        first_rows = starts(np.diff(factors.table_start)[weighed] // factors.cards[weighed])
+        values = factors.values.copy() if findings else factors.values
+        log_weights = np.empty(first_rows[-1])
+        first_weight, observed = np.full((2, len(factors.cards)), -1)
+        first_weight[weighed] = first_rows[:-1]
+        self._log_scale = _tilt(weighed, likelihoods, factors.cards, factors.table_start, values, log_weights, observed)
+        self._tables = Thresholds.of(factors._replace(values=values), order)
+        places = np.zeros(len(factors.cards), np.int64)
+        places[order] = self._tables.nodes["place"]
+        cards = factors.cards[variables]
+        self._query = _Query(
+            first_weight[order], log_weights, observed[order], places[variables], starts(cards), bool(rejection)
+        )
+        self._width = whole_blocks(min(max(DRAWS_BYTES // max(len(order), 1), LEAST_LANES), MOST_LANES))
+        self._most_states = int(cards.max(initial=1))
+        self.cost = 1 + self._tables.cost() + 0.4 * len(findings) + 0.03 * float(np.minimum(cards, FEW_STATES).sum())
+
+    def step(self, state: Stream, size: int, keep: int) -> tuple[Stream, Batch]:
+        """The states of a kept draw whose weight is zero mean nothing."""
+        width = min(self._width, whole_blocks(max(size, 1)))
+        draws = self._tables.empty_draws(width)
+        scores, weights = aligned(2 * width, np.float64).reshape(2, width)
+        origins, survivors = np.empty((2, width), np.int64)
+        lanes = _Lanes(draws, scores, weights, origins, survivors, np.empty(4 * self._most_states))
+        sums = np.zeros(self._query.first_mean[-1] + 2)
+        states = np.zeros((len(self._query.wanted), min(keep, size)), draws.dtype)
+        log_weights = np.full(states.shape[1], -np.inf)
+        peak = _run(self._tables, self._query, Scratch.of(width), lanes, state.key, size, sums, states, log_weights)
+        mass, squares = sums[-2:]
+        log_unit = peak + self._log_scale
+        log_mass = log_unit + math.log(mass) if mass else -np.inf
+        log_squares = 2 * log_unit + math.log(squares) if mass else -np.inf
+        means = sums[None, :-2] / (mass or 1.0)
+        log_weights += self._log_scale
+        return state.next(), Batch(np.array([[log_mass]]), np.array([[log_squares]]), means, states, log_weights)
+
+
+def _drawing_order(model: IndexedModel, findings: Findings, wanted: Ints) -> Ints:
+    """The ancestors of the findings and of `wanted`, with each finding as early as it can be."""
+    assert model.order is not None
+    count = len(model.order)
+    due = np.full(count, count + 1)
+    due[wanted] = count
+    weighed = np.fromiter(findings, np.int64, len(findings))
+    due[weighed] = np.argsort(model.order)[weighed]
+    _bring_parents_forward(due, model.order, model.factors.scope_start, model.factors.scopes)
+    needed = model.order[due[model.order] <= count]
+    return needed[np.argsort(due[needed], kind="stable")]
+
+
+@kernel
+def _bring_parents_forward(due: Ints, order: Ints, scope_start: Ints, scopes: Ints) -> None:
+    for position in range(len(order) - 1, -1, -1):
+        child = order[position]
+        for axis in range(scope_start[child], scope_start[child + 1]):
+            due[scopes[axis]] = min(due[scopes[axis]], due[child])
+
+
+@kernel
+def _tilt(
+    weighed: Ints, likelihoods: Floats, cards: Ints, table_start: Ints, values: Floats, log_sums: Floats, observed: Ints
+) -> float:
+    """Multiply each row by its finding, scaled to a largest weight of 1, and normalise it. Returns ln of the scale."""
+    log_scale, first_state, row = 0.0, 0, 0
+    for variable in weighed:
+        weights = piece(likelihoods, first_state, cards[variable])
+        first_state += len(weights)
+        best = allowed = 0
+        for state in range(len(weights)):
+            allowed += weights[state] > 0
+            best = state if weights[state] > weights[best] else best
+        observed[variable] = best if allowed <= 1 else -1
+        log_scale += math.log(weights[best]) if allowed else 0.0
+        for start in range(table_start[variable], table_start[variable + 1], len(weights)):
+            entries, total = piece(values, start, len(weights)), 0.0
+            for state in range(len(weights)):
+                entries[state] *= weights[state] / weights[best] * _LIFT if allowed else 0.0
+                total += entries[state]
+            for state in range(len(weights)):
+                entries[state] = entries[state] / total if total else state == best
+            log_sums[row] = log(total / _LIFT) if total > 1 else log(total) - log(_LIFT)
+            row += 1
+    return log_scale
+
+
+@inlined
+def _count_from(scores: Floats, least: float) -> int:
+    count = 0
+    for lane in range(len(scores)):
+        count += scores[lane] >= least
+    return count
+
+
+@inlined
+def _gather(row: Any, survivors: Ints) -> None:
+    for lane in range(len(survivors)):
+        row[lane] = row[np.uint64(survivors[lane])]
+
+
+@inner
+def _drop_dead(lanes: _Lanes, count: int, least: float, drawn: Any) -> None:
+    """Move the living lanes to the front, in the rows of the nodes `drawn`."""
+    alive = 0
+    for lane in range(count):
+        lanes.survivors[np.uint64(alive)] = lane
+        alive += lanes.scores[lane] >= least
+    survivors = lanes.survivors[:alive]
+    _gather(lanes.scores, survivors)
+    _gather(lanes.origins, survivors)
+    for node in drawn:
+        _gather(lanes.draws[node["place"]], survivors)
+
+
+@inner
+def _draw_lanes(tables: Thresholds, query: _Query, scratch: Scratch, lanes: _Lanes, count: int, key: int) -> int:
+    """Draw and score `count` lanes. Returns how many are left at the front, of which some may be dead."""
+    scores, least = lanes.scores, _LOWEST
+    fill(scores, 0.0)
+    if query.rejection:
+        least, gate_key = 0.0, fork(key, -1)
+        for lane in range(count if len(query.log_weights) else 0):
+            scores[lane] = -log(1 - uniform(gate_key, lane))
+    for position in range(len(tables.nodes)):
+        node = tables.nodes[position]
+        if query.first_weight[position] >= 0:
+            rows = scratch.rows[:count]
+            find_rows(rows, node, tables.parents, lanes.draws, np.int64(0))
+            add_gathered(scores[:count], query.log_weights[query.first_weight[position] :], rows)
+            alive = _count_from(scores[:count], least)
+            if not alive:
+                return 0
+            # Moving a lane costs about twice as much a variable as drawing it.
+            if 2 * alive * (position + 8) < (count - alive) * (len(tables.nodes) - position):
+                _drop_dead(lanes, count, least, tables.nodes[:position])
+                count = alive
+        if query.observed[position] >= 0:
+            fill(lanes.draws[node["place"]][:count], query.observed[position])
+        else:
+            draw_variable(node, tables, scratch, lanes.draws, np.int64(0), count, key, np.int64(0))
+    if query.rejection:
+        for lane in range(count):
+            scores[lane] = 0.0 if scores[lane] >= 0 else -np.inf
+    return count
+
+
+@inner
+def _tally(sums: Floats, codes: Codes, weights: Floats, bins: Floats) -> None:
+    """Add each lane's weight to the sum for its state."""
+    if len(sums) <= FEW_STATES:
+        for state in range(len(sums)):
+            sums[state] += sum_where(weights, codes, state, len(weights))
+        return
+    # Four bins for each state, so that a run of one state does not wait on one addition after another.
+    fill(bins[: 4 * len(sums)], 0.0)
+    for lane in range(len(weights)):
+        bins[np.uint64(4 * codes[lane] + (lane & 3))] += weights[lane]
+    for state in range(len(sums)):
+        sums[state] += (bins[4 * state] + bins[4 * state + 1]) + (bins[4 * state + 2] + bins[4 * state + 3])
+
+
+@kernel
+def _run(
+    tables: Thresholds,
+    query: _Query,
+    scratch: Scratch,
+    lanes: _Lanes,
+    key: int,
+    size: int,
+    sums: Floats,
+    states: Codes,
+    log_weights: Floats,
+) -> float:
+    """Returns the highest log-weight. In units of it, `sums` gets the weight of each state, of all, and of squares."""
+    width, peak = len(lanes.scores), _LOWEST
+    for first in range(0, size, width):
+        for lane in range(width):
+            lanes.origins[lane] = first + lane
+        count = _draw_lanes(tables, query, scratch, lanes, min(width, size - first), fork(key, first))
+        scores, weights = lanes.scores[:count], lanes.weights[:count]
+        kept = 0
+        while kept < count and lanes.origins[kept] < len(log_weights):
+            log_weights[lanes.origins[kept]] = scores[kept]
+            kept += 1
+        if _count_from(scores, np.nextafter(peak, np.inf)):
+            before = peak
+            for score in scores:
+                peak = max(peak, score)
+            shrink = exp(before - peak)
+            for entry in range(len(sums)):
+                sums[entry] *= shrink
+            sums[-1] *= shrink
+        for lane in range(count):
+            weights[lane] = exp(scores[lane] - peak)
+        fill(piece(lanes.weights, count, -count % BLOCK), 0.0)
+        for target in range(len(query.wanted)):
+            codes = lanes.draws[query.wanted[target]]
+            _tally(sums[query.first_mean[target] : query.first_mean[target + 1]], codes, weights, lanes.bins)
+            for lane in range(kept):
+                states[target, lanes.origins[lane]] = codes[lane]
+        fill(scratch.drawn, 0)
+        sums[-2] += sum_where(weights, scratch.drawn, 0, count)
+        for lane in range(count):
+            weights[lane] *= weights[lane]
+        sums[-1] += sum_where(weights, scratch.drawn, 0, count)
+    return peak

@@ -1,0 +1,133 @@
+"""Draw one variable given its parents, for a few thousand lanes at once.
+
+The result in a lane depends on the key, the variable, the lane's number and its parents, and on nothing else.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sampinf.model.indexed import Codes, Floats, Ints
+from sampinf.problem.jit import inlined, inner
+from sampinf.problem.vectors import copy, fill, piece
+from sampinf.samplers.generator import fork, uniform, word
+from sampinf.samplers.lookup import BLOCK, SCAN, first_at_least, lowest_bit, matches, overwrite_below, shuffle_limits
+from sampinf.samplers.thresholds import ESCAPE, SHORT_ROWS, Bytes, Thresholds
+
+
+class Scratch(NamedTuple):
+    """Working rows, with one entry for each lane."""
+
+    words: NDArray[np.uint64]
+    noise: Bytes  # the same memory as `words`
+    drawn: Bytes
+    short_rows: Bytes
+    rows: NDArray[np.uint32]
+    queue: Ints
+
+    @classmethod
+    def of(cls, lanes: int) -> "Scratch":
+        lanes = whole_blocks(lanes)
+        memory = aligned(23 * lanes + 16, np.uint8)
+        noise, drawn, short_rows = memory[: 3 * lanes].reshape(3, lanes)
+        rows, queue = memory[3 * lanes : 7 * lanes].view(np.uint32), memory[7 * lanes :].view(np.int64)
+        return cls(noise.view(np.uint64), noise, drawn, short_rows, rows, queue)
+
+
+def whole_blocks(lanes: int) -> int:
+    return -(-lanes // BLOCK) * BLOCK
+
+
+def aligned(length: int, dtype: Any) -> NDArray[Any]:
+    """An empty array that starts on a cache line: a vector that straddles two takes twice as long to move."""
+    memory = np.empty(length + BLOCK, dtype)
+    skip = -memory.ctypes.data % BLOCK // memory.itemsize
+    return memory[skip : skip + length]
+
+
+@inner
+def find_rows(rows: Codes, node: Any, parents: Ints, draws: Codes, column: int) -> None:
+    """The row of the node's table that each lane's parents select."""
+    if not node["parents"]:
+        fill(rows, 0)
+    for axis in range(node["first_parent"], node["first_parent"] + node["parents"]):
+        codes = piece(draws[parents[axis, 0]], column, len(rows))
+        if axis == node["first_parent"]:
+            copy(rows, codes)
+        else:
+            card = parents[axis, 1]
+            for lane in range(len(rows)):
+                rows[lane] = rows[lane] * card + codes[lane]
+
+
+@inlined
+def _scan_rows(drawn: Bytes, noise: Bytes, rows: Codes, tops: Bytes, choices: Bytes, slots: int) -> None:
+    for lane in range(len(rows)):
+        start = np.uint64(rows[lane] * slots)
+        distance = first_at_least(tops, start, noise[lane])
+        while distance > SCAN:
+            start += np.uint64(SCAN)
+            distance = first_at_least(tops, start, noise[lane])
+        drawn[lane] = choices[start + distance]
+
+
+@inner
+def _settle_escapes(
+    codes: Codes, drawn: Bytes, rows: Codes, queue: Ints, remainders: Floats, card: int, key: int, first: int
+) -> None:
+    """Blocks queue up until all their escapes are drawn, because a branch on each would often be mispredicted."""
+    head = tail = 0
+    for start in range(0, len(codes), BLOCK):
+        pending = matches(drawn, start, ESCAPE)
+        queue[np.uint64(tail)], queue[np.uint64(tail + 1)] = start, pending
+        tail += 2 * (pending != 0)
+    while head < tail:
+        start, pending = queue[np.uint64(head)], queue[np.uint64(head + 1)]
+        head += 2
+        lane = start + lowest_bit(pending)
+        pending &= pending - 1
+        queue[np.uint64(tail)], queue[np.uint64(tail + 1)] = start, pending
+        tail += 2 * (pending != 0)
+        if lane < len(codes):
+            point, row = uniform(key, first + lane), rows[np.uint64(lane)] * card
+            state, span = 0, card
+            while span > 1:
+                half = span >> 1
+                state += half * (remainders[np.uint64(row + state + half - 1)] <= point)
+                span -= half
+            codes[np.uint64(lane)] = state
+
+
+@inner
+def draw_variable(
+    node: Any, tables: Thresholds, scratch: Scratch, draws: Codes, column: int, lanes: int, key: int, first: int
+) -> None:
+    """Fill `lanes` columns of the node's row of `draws`, from `column`. They are numbered from `first`."""
+    slots, height, card = node["slots"], node["rows"], node["card"]
+    tops, choices = tables.tops[node["first_slot"] :], tables.choices[node["first_slot"] :]
+    noise_key, escape_key = fork(key, 2 * node["variable"]), fork(key, 2 * node["variable"] + 1)
+    if slots > 1:
+        words = scratch.words
+        for position in range((lanes + 7) >> 3):
+            words[position] = word(noise_key, (first >> 3) + position)
+    codes, remainders = piece(draws[node["place"]], column, lanes), tables.remainders[node["first_entry"] :]
+    drawn, noise = scratch.drawn, scratch.noise
+    window, most_passes = shuffle_limits()
+    if height <= SHORT_ROWS and slots * ((height + window - 1) // window) <= most_passes:
+        short_rows = scratch.short_rows[:lanes]
+        find_rows(short_rows, node, tables.parents, draws, column)
+        for slot in range(slots - 1, -1, -1):
+            at = (slots + slot) * height
+            for row in range(0, height, window):
+                overwrite_below(drawn, noise, short_rows, tops[at:], choices[at:], row, lanes)
+        copy(codes, drawn)
+        if node["escapes"]:
+            _settle_escapes(codes, drawn, short_rows, scratch.queue, remainders, card, escape_key, first)
+    else:
+        rows = scratch.rows[:lanes]
+        find_rows(rows, node, tables.parents, draws, column)
+        _scan_rows(drawn, noise, rows, tops, choices, slots)
+        copy(codes, drawn)
+        if node["escapes"]:
+            _settle_escapes(codes, drawn, rows, scratch.queue, remainders, card, escape_key, first)

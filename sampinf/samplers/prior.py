@@ -1,0 +1,96 @@
+"""Forward sampling without evidence, straight into the array that the caller gets."""
+
+import mmap
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from sampinf.estimates.progress import Progress
+from sampinf.estimates.workers import Workers
+from sampinf.model.indexed import Codes, IndexedModel
+from sampinf.problem.jit import kernel
+from sampinf.problem.streams import Stream
+from sampinf.samplers.conditional import Scratch, draw_variable, whole_blocks
+from sampinf.samplers.thresholds import Thresholds, code_type
+
+LANES = 8192
+LEAST_JOB_NANOSECONDS, MOST_JOB_NANOSECONDS = 1e6, 3e7
+JOBS_PER_THREAD = 4
+CLAIM_BYTES = 2**23
+
+
+class _Plan(NamedTuple):
+    tables: Thresholds
+    visible: int
+    cost: float
+
+
+_plans: WeakKeyDictionary[IndexedModel, _Plan] = WeakKeyDictionary()
+
+
+def draw_prior(model: IndexedModel, draws: int, stream: Stream, workers: Workers, progress: Progress) -> Codes:
+    """[visible variable, draw]. Draw i depends only on the model, the stream and i."""
+    plan = _plan(model)
+    result = np.empty((model.visible, draws), code_type(model.factors.cards[: model.visible]))
+    spans = _spans(draws, plan.cost, workers.threads)
+    if workers.local and model.visible == len(model.factors.cards):
+        if workers.threads > 1 and len(spans) > 1:
+            _claim_pages(result, workers)
+        jobs = [(result, start, stop - start, stream.key, start) for start, stop in spans]
+        for (_, stop), _ in zip(spans, workers.map(_draw_into, plan, jobs), strict=True):
+            progress.update(stop / draws)
+    else:
+        blocks = workers.map(_draw_apart, plan, [(stop - start, stream.key, start) for start, stop in spans])
+        for (start, stop), block in zip(spans, blocks, strict=True):
+            result[:, start:stop] = block
+            progress.update(stop / draws)
+    return result
+
+
+def _plan(model: IndexedModel) -> _Plan:
+    if model not in _plans:
+        assert model.order is not None
+        tables = Thresholds.of(model.factors, model.order)
+        _plans[model] = _Plan(tables, model.visible, tables.cost())
+    return _plans[model]
+
+
+def _spans(draws: int, cost: float, threads: int) -> list[tuple[int, int]]:
+    """Equal jobs, as many for each thread, that are short enough for Ctrl-C and long enough to be worth a thread."""
+    work = draws * cost
+    rounds = max(min(work // (threads * LEAST_JOB_NANOSECONDS), JOBS_PER_THREAD, draws // (threads * LANES) + 1), 0)
+    jobs = max(threads * int(max(rounds, -(-work // (threads * MOST_JOB_NANOSECONDS)))), 1) if rounds else 1
+    size = whole_blocks(max(-(-draws // jobs), 1))
+    return [(start, min(start + size, draws)) for start in range(0, draws, size)]
+
+
+def _claim_pages(result: Codes, workers: Workers) -> None:
+    """Every job writes to every row, so threads would otherwise wait while the system clears the same huge page."""
+    memory = result.reshape(-1).view(np.uint8)
+    if len(memory) > CLAIM_BYTES:
+        for _ in workers.map(_touch, memory, [(start,) for start in range(0, len(memory), CLAIM_BYTES)]):
+            pass
+
+
+def _touch(memory: Codes, start: int) -> None:
+    memory[start : start + CLAIM_BYTES : mmap.PAGESIZE] = 0
+
+
+def _draw_apart(plan: _Plan, size: int, key: int, first: int) -> Codes:
+    draws = plan.tables.empty_draws(size)
+    _draw_into(plan, draws, 0, size, key, first)
+    return draws[: plan.visible]
+
+
+def _draw_into(plan: _Plan, draws: Codes, column: int, size: int, key: int, first: int) -> None:
+    _draw_columns(plan.tables, Scratch.of(min(size, LANES)), draws, column, size, key, first)
+
+
+@kernel
+def _draw_columns(
+    tables: Thresholds, scratch: Scratch, draws: Codes, column: int, size: int, key: int, first: int
+) -> None:
+    for done in range(0, size, LANES):
+        for node in tables.nodes:
+            draw_variable(node, tables, scratch, draws, column + done, min(LANES, size - done), key, first + done)
