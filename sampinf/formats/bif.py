@@ -1,13 +1,16 @@
 """The Bayesian Interchange Format."""
 
 import re
+from collections.abc import Iterator
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from sampinf.errors import FormatError
-from sampinf.formats.draft import Draft, InvalidModelError
+from sampinf.formats.draft import Draft, InvalidModelError, unsupported
 from sampinf.formats.scanner import Scanner, blank_comments
+from sampinf.formats.writing import check_labels, full_table, rows
 from sampinf.model.indexed import Floats
 from sampinf.model.labels import shown, suggestion
 from sampinf.model.network import BayesianNetwork
@@ -23,6 +26,9 @@ _TYPE = re.compile(rf'\s*+(\w++)\s*+(?:\[\s*+(\d{{1,18}})\s*+\])?\s*+(?:\{{((?:[
 _HEAD = re.compile(rf'\s*+\(((?:[^()|"]++|{_STRING})*+)(?:\|((?:[^()|"]++|{_STRING})*+))?\)\s*+\{{')
 _ROW = re.compile(rf'\s*+\(((?:[^)"]++|{_STRING})*+)\)([^;(}}]*+);')
 _NUMBERS = re.compile(r"([^;(}]*+);")
+
+_WRITABLE = re.compile(r'[^"\x00-\x1f\ud800-\udfff]+')
+_NEEDS_QUOTES = re.compile(r"[\s,{}()|;]|/[/*]")
 
 
 class _Row(NamedTuple):
@@ -55,8 +61,9 @@ def read(file: str, text: str) -> BayesianNetwork:
             blocks.append(_read_block(scanner))
         elif keyword != ";":
             raise scanner.unexpected("'network', 'variable' or 'probability'", token)
-    for block in blocks:
-        family = draft.family(block.name, block.parents, block.line)
+    families = [draft.family(block.name, block.parents, block.line) for block in blocks]
+    draft.require_tables({family.name for family in families})
+    for block, family in zip(blocks, families, strict=True):
         draft.define(family, _table(block, family, draft, scanner.text), block.line)
     return draft.network(scanner.line)
 
@@ -90,10 +97,10 @@ def _read_variable(scanner: Scanner, draft: Draft) -> None:
 def _read_states(scanner: Scanner, name: str) -> list[str]:
     kind, count, listed = scanner.need(_TYPE, "'discrete'").groups()
     if kind.lower() != "discrete" and scanner.position < len(scanner.text):
-        raise scanner.error(f"{name!r} is of type {shown(kind)}: continuous variables are not supported, only discrete")
+        raise scanner.error(unsupported(name, kind))
     if listed is None:
         raise scanner.unexpected("'[ count ] { states }'")
-    states = _names(listed, count and int(count))
+    states = _names(listed, int(count) if count else None)
     if count and int(count) != len(states):
         raise scanner.error(f"{name!r} declares {count} states but lists {len(states)}")
     return states
@@ -168,3 +175,22 @@ def _labelled_rows(block: _Block, family: Family, file: str, text: str) -> tuple
         places[place] = None
         words += numbers
     return places, words
+
+
+def write(network: BayesianNetwork) -> Iterator[str]:
+    check_labels(network, "BIF", _WRITABLE, _WRITABLE)
+    states = {name: list(map(_written, labels)) for name, labels in network.states.items()}
+    yield "network unknown {\n}\n"
+    for name, labels in states.items():
+        yield f"variable {_written(name)} {{\n  type discrete [ {len(labels)} ] {{ {', '.join(labels)} }};\n}}\n"
+    for node in network.nodes:
+        given = f" | {', '.join(map(_written, node.parents))}" if node.parents else ""
+        yield f"probability ( {_written(node.name)}{given} ) {{\n"
+        numbers = rows(full_table(node), ", ")
+        for key, row in zip(product(*(states[parent] for parent in node.parents)), numbers, strict=True):
+            yield f"  ({', '.join(key)}) {row};\n" if key else f"  table {row};\n"
+        yield "}\n"
+
+
+def _written(label: str) -> str:
+    return f'"{label}"' if _NEEDS_QUOTES.search(label) else label

@@ -1,6 +1,6 @@
 """A Bayesian network as a reader gathers it, with the line that each part came from."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -43,6 +43,16 @@ def first_non_number(words: Sequence[str]) -> int:
     raise AssertionError("every word is a number")
 
 
+def unsupported(name: str, kind: str) -> str:
+    """Why a node that is not a discrete chance node is refused."""
+    node = f"{shown(name)} is a node of kind {shown(kind)}"
+    if kind.lower() in ("decision", "utility", "mau"):
+        return f"{node}: influence diagrams are not supported"
+    if kind.lower() in ("continuous", "equation", "function"):
+        return f"{node}: continuous and equation nodes are not supported, only discrete ones"
+    return f"{node}, which is not supported"
+
+
 class Draft:
     """Declare every variable first. Then, for each table, ask for its `family` and `define` it."""
 
@@ -66,8 +76,6 @@ class Draft:
                 cause = f"the table of {shown(name)} names {shown(variable)}, which is not a declared variable"
                 hint = f". {suggestion(list(self.states), variable)}" if self.states else ""
                 raise FormatError(self.file, line, cause + hint)
-        if name in self._nodes:
-            raise FormatError(self.file, line, f"{shown(name)} has two tables")
         return Family(name, self.states[name], tuple(parents), tuple([self.states[parent] for parent in parents]))
 
     def reserve(self, family: Family, line: int | None) -> int:
@@ -94,18 +102,25 @@ class Draft:
         return (numbers.reshape(len(family.states), -1).T if child_slowest else numbers).reshape(family.shape)
 
     def define(self, family: Family, table: Floats | Causes, line: int | None) -> None:
+        if family.name in self._nodes:
+            raise FormatError(self.file, line, f"{shown(family.name)} has two tables")
         with blame(self.file, line):
             self._nodes[family.name] = Node(family.name, family.states, family.parents, table)
         self._lines[family.name] = line
 
-    def network(self, last_line: int | None) -> BayesianNetwork:
-        if not self.states:
-            raise FormatError(self.file, last_line, "the file ends without declaring a variable")
+    def require_tables(self, defined: Container[str]) -> None:
         for name in self.states:
-            if name not in self._nodes:
+            if name not in defined:
                 cause = f"the variable {shown(name)} has no table: it is missing, or the file is cut off"
                 raise FormatError(self.file, self._lines[name], cause)
+
+    def network(self, last_line: int | None, first: Sequence[str] = ()) -> BayesianNetwork:
+        """The finished network. Its variables are in declared order, after any that `first` names."""
+        if not self.states:
+            raise FormatError(self.file, last_line, "the file ends without declaring a variable")
+        self.require_tables(self._nodes)
         try:
-            return BayesianNetwork([self._nodes[name] for name in self.states])
+            names = dict.fromkeys([*first, *self.states])
+            return BayesianNetwork([self._nodes[name] for name in names if name in self._nodes])
         except NodeError as error:
             raise InvalidModelError(self.file, self._lines[error.name], str(error)) from None

@@ -5,7 +5,7 @@ import os
 import shutil
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, cast
 
@@ -70,12 +70,13 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
     """A binary stream whose bytes replace the file only if the block succeeds. A name ending in .gz is compressed."""
     file = file_name(path)
     try:
-        with ExitStack() as stack:
-            is_device = os.path.exists(file) and not os.path.isfile(file)  # such as a pipe, which cannot be replaced
-            stream = stack.enter_context(open(file, "wb") if is_device else _replacing(Path(os.path.realpath(file))))
+        is_device = os.path.exists(file) and not os.path.isfile(file)  # such as a pipe, which cannot be replaced
+        with open(file, "wb") if is_device else _replacing(Path(os.path.realpath(file))) as stream:
             if is_gzip(file):
-                stream = cast(BinaryIO, stack.enter_context(gzip.GzipFile("", "wb", 6, stream, mtime=0)))
-            yield stream
+                with gzip.GzipFile("", "wb", compresslevel=6, fileobj=stream, mtime=0) as compressed:
+                    yield cast(BinaryIO, compressed)
+            else:
+                yield stream
     except OSError as error:
         raise FormatError(file, None, f"cannot write the file: {_reason(error)}") from None
 

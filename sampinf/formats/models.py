@@ -1,16 +1,71 @@
-"""Loading a model from a file, in the format that its extension names."""
+"""Loading and saving a model, in the format that the file's extension names."""
 
-from sampinf.errors import FormatError
-from sampinf.formats import bif, uai
-from sampinf.formats.files import PathLike, extension, file_name, read_text
-from sampinf.model.network import Model
+from collections.abc import Iterator
+from types import ModuleType
+
+from sampinf.errors import FormatError, OptionError, TooLargeError
+from sampinf.formats import bif, hugin, uai, xdsl, xmlbif
+from sampinf.formats.files import MAX_BYTES, OversizeFileError, PathLike, atomic_write, extension, file_name, read_text
+from sampinf.formats.writing import UnwritableError
+from sampinf.model.labels import shown
+from sampinf.model.limits import check_size
+from sampinf.model.network import BayesianNetwork, Model
+
+FORMATS = {
+    ".bif": bif,
+    ".xmlbif": xmlbif,
+    ".bifxml": xmlbif,
+    ".xml": xmlbif,
+    ".net": hugin,
+    ".xdsl": xdsl,
+    ".uai": uai,
+}
 
 
 def load(path: PathLike, *, table_order: str | None = None) -> Model:
-    """The network in a BIF or UAI file, which may be gzipped."""
+    """The network in a BIF, XMLBIF, NET, XDSL or UAI file, which may be gzipped.
+
+    `table_order` is "uai" or "agrum", and settles a UAI file that aGrUM may have written in its own order.
+    """
     file = file_name(path)
-    if extension(file) == ".bif":
-        return bif.read(file, read_text(file))
-    if extension(file) == ".uai":
-        return uai.read(file, read_text(file), table_order)
-    raise FormatError(file, None, "the extension must be .bif or .uai")
+    reader = _format(file)
+    if table_order is None:
+        return reader.read(file, read_text(file))
+    if reader is not uai or table_order not in uai.TABLE_ORDERS:
+        raise OptionError(f'table_order is for UAI files, and is "uai" or "agrum"; got {shown(table_order)} for {file}')
+    return uai.read(file, read_text(file), table_order)
+
+
+def save(model: Model, path: PathLike) -> None:
+    """Writes the model so that `load` gives back every name, state and number, or refuses and changes nothing.
+
+    UAI has no names: it numbers the variables and their states, in order.
+    """
+    if not isinstance(model, Model):
+        raise OptionError(f"save takes a model and then a path, but the first is {shown(model)}")
+    file = file_name(path)
+    writer = _format(file)
+    if writer is not uai and not isinstance(model, BayesianNetwork):
+        raise FormatError(file, None, "this format holds only Bayesian networks. Save a Markov network as UAI (.uai)")
+    try:
+        check_size([model.indexed.factors.values.size], "the tables of this file")
+        _write(file, writer.write(model))
+    except UnwritableError as error:
+        raise FormatError(file, None, str(error)) from None
+    except TooLargeError as error:
+        raise OversizeFileError(file, None, str(error)) from None
+
+
+def _write(file: str, pieces: Iterator[str]) -> None:
+    with atomic_write(file) as stream:
+        size = 0
+        for piece in pieces:
+            size += stream.write(piece.encode())
+            if size > MAX_BYTES:
+                raise TooLargeError(f"the file would pass the limit of {MAX_BYTES >> 20} MB, and could not be loaded")
+
+
+def _format(file: str) -> ModuleType:
+    if extension(file) not in FORMATS:
+        raise FormatError(file, None, f"a model file's name must end in {', '.join(FORMATS)}, with or without .gz")
+    return FORMATS[extension(file)]

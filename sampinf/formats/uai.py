@@ -1,10 +1,16 @@
 """The model format of the UAI inference competitions."""
 
 import re
+from collections.abc import Iterator
+from operator import attrgetter
+from typing import cast
+
+import numpy as np
 
 from sampinf.errors import FormatError, ModelError, TooLargeError
 from sampinf.formats.draft import blame
 from sampinf.formats.words import Words
+from sampinf.formats.writing import full_table, rows
 from sampinf.model.factor import Factor
 from sampinf.model.labels import shown
 from sampinf.model.limits import check_size, check_state_count
@@ -35,7 +41,8 @@ def _read(words: Words, text: str, table_order: str | None) -> Model:
     if kind.upper() not in ("BAYES", "MARKOV"):
         raise words.error(f"a UAI model starts with BAYES or MARKOV, not {shown(kind)}")
     directed = kind.upper() == "BAYES"
-    cards = _read_cards(words)
+    cards = words.integers(words.integer("the number of variables"), "the list of state counts")
+    _check_cards(cards)
     scopes = [_read_scope(words, at, len(cards)) for at in range(words.integer("the number of tables"))]
     if directed and table_order is None:
         _refuse_ambiguous_order(words, text, scopes)
@@ -47,13 +54,9 @@ def _read(words: Words, text: str, table_order: str | None) -> Model:
         if (count := words.integer(f"table {at}")) != size:
             raise words.error(f"table {at} declares {count:,} entries, but the variables of its scope need {size:,}")
         numbers = words.numbers(size, f"table {at}")
-        if directed and table_order == "agrum":
-            table = numbers.reshape(shape[-2::-1] + shape[-1:]).transpose(
-                *range(len(shape) - 1)[::-1], *shape[-1:] and [-1]
-            )
-        else:
-            table = numbers.reshape(shape)
-        factors.append(Factor(list(map(str, scope)), table))
+        if directed and table_order == "agrum" and scope:  # the first parent is the fastest after the child
+            numbers = np.moveaxis(numbers.reshape(shape[-1:] + shape[:-1], order="F"), 0, -1)
+        factors.append(Factor(list(map(str, scope)), numbers.reshape(shape)))
     labels = tuple(map(str, range(max(cards, default=0))))
     states = {str(variable): labels[:card] for variable, card in enumerate(cards)}
     if directed and _are_conditional(factors, words, may_be_cut=not text[-1].isspace()):
@@ -61,13 +64,11 @@ def _read(words: Words, text: str, table_order: str | None) -> Model:
     return MarkovNetwork(states, factors)
 
 
-def _read_cards(words: Words) -> list[int]:
-    cards = words.integers(words.integer("the number of variables"), "the list of state counts")
+def _check_cards(cards: list[int]) -> None:
     for variable, card in enumerate(cards):
         check_state_count(str(variable), card)
     if sum(cards) > MAX_TOTAL_STATES:
         raise TooLargeError(f"the variables have {sum(cards):,} states in all, and the limit is {MAX_TOTAL_STATES:,}")
-    return cards
 
 
 def _read_scope(words: Words, table: int, variable_count: int) -> list[int]:
@@ -116,3 +117,21 @@ def _bayesian_network(states: dict[str, tuple[str, ...]], factors: list[Factor])
         if name not in nodes:
             raise ModelError(f"variable {name} has no table, which a BAYES model needs")
     return BayesianNetwork([nodes[name] for name in states])
+
+
+def write(model: Model) -> Iterator[str]:
+    if isinstance(model, BayesianNetwork):
+        kind, scopes = "BAYES", [(*node.parents, node.name) for node in model.nodes]
+        tables = map(full_table, model.nodes)
+    else:
+        factors = cast(MarkovNetwork, model).factors
+        kind, scopes = "MARKOV", [factor.variables for factor in factors]
+        tables = map(attrgetter("table"), factors)
+    cards = [len(states) for states in model.states.values()]
+    _check_cards(cards)
+    yield f"{kind}\n{len(cards)}\n{' '.join(map(str, cards))}\n{len(scopes)}\n"
+    for scope in scopes:
+        yield " ".join(map(str, (len(scope), *map(model.number, scope)))) + "\n"
+    for table in tables:
+        yield f"\n{table.size}\n"
+        yield from (f" {row}\n" for row in rows(table))

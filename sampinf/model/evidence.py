@@ -67,7 +67,7 @@ def resolve_evidence(model: Model, evidence: Any) -> Findings:
 
 
 def resolve_query(model: Model, query: Any) -> list[int]:
-    """The numbers of the named variables, each once, in order. None means all, and a set is put in the model's order."""
+    """The numbers of the named variables, each once, in order. None means all, and a set takes the model's order."""
     if query is None:
         return list(range(len(model.variables)))
     names = query if isinstance(query, Iterable) and not isinstance(query, str) else [query]

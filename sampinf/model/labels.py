@@ -3,7 +3,7 @@
 import sys
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal, InvalidOperation
 from difflib import get_close_matches
 from numbers import Number
@@ -63,10 +63,10 @@ def suggestion(labels: Sequence[str], text: str) -> str:
     return f"{question} {choices}" if len(labels) <= LISTED else question
 
 
-def quoted(labels: Sequence[str]) -> str:
+def quoted(labels: Sequence[str], spell: Callable[[str], str] = shown) -> str:
     """The first few labels, for a message."""
     rest = f" and {len(labels) - LISTED:,} more" if len(labels) > LISTED else ""
-    return ", ".join(map(shown, labels[:LISTED])) + rest
+    return ", ".join(map(spell, labels[:LISTED])) + rest
 
 
 def as_label(value: object, what: str) -> str:

@@ -12,10 +12,11 @@ from sampinf.model.causes import Causes
 from sampinf.model.factor import Factor
 from sampinf.model.frozen import Frozen
 from sampinf.model.indexed import Factors, Floats, IndexedModel
-from sampinf.model.labels import as_labels, find_label, is_missing, shown, suggestion
+from sampinf.model.labels import as_labels, find_label, is_missing, quoted, shown, suggestion
 from sampinf.model.limits import as_states, check_size
 from sampinf.model.node import Node
 from sampinf.model.ordering import parents_first
+from sampinf.model.summary import counted, html_table
 
 Part = TypeVar("Part")
 
@@ -59,6 +60,12 @@ class Model(Frozen):
 
     def __hash__(self) -> int:
         return hash(self.variables)
+
+    def _title(self) -> str:
+        return f"{type(self).__name__}: {counted(len(self.variables), 'variable')}"
+
+    def __repr__(self) -> str:
+        return f"<{self._title()}; {quoted(self.variables)}>"
 
 
 class BayesianNetwork(Model):
@@ -133,6 +140,13 @@ class BayesianNetwork(Model):
     def _arguments(self) -> tuple[Any, ...]:
         return (self.nodes,)
 
+    def _title(self) -> str:
+        return f"{super()._title()}, {counted(sum(map(len, self.parents.values())), 'arc')}"
+
+    def _repr_html_(self) -> str:
+        rows = (([node.name], node.states, node.parents) for node in self.nodes)
+        return html_table(self._title(), ("variable", "states", "parents"), rows, len(self.nodes))
+
 
 class MarkovNetwork(Model):
     """An undirected network: the product of its factors. `states` maps each name to its labels."""
@@ -166,6 +180,13 @@ class MarkovNetwork(Model):
 
     def _arguments(self) -> tuple[Any, ...]:
         return dict(self.states), self.factors
+
+    def _title(self) -> str:
+        return f"{super()._title()}, {counted(len(self.factors), 'factor')}"
+
+    def _repr_html_(self) -> str:
+        rows = (([name], states) for name, states in self.states.items())
+        return html_table(self._title(), ("variable", "states"), rows, len(self.variables))
 
 
 def _parts(given: object, kind: type[Part]) -> tuple[Part, ...]:

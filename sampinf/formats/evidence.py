@@ -1,0 +1,100 @@
+"""Evidence and query files: those of the UAI competitions, and JSON."""
+
+import json
+import warnings
+from typing import Any
+
+from sampinf.errors import EvidenceError, FormatError, SampinfWarning
+from sampinf.formats.files import PathLike, extension, file_name, read_text
+from sampinf.formats.words import Words
+from sampinf.model.evidence import Likelihood
+from sampinf.model.labels import shown
+
+
+def load_evidence(path: PathLike) -> dict[str, Any]:
+    """The evidence in a UAI .evid file or a JSON object.
+
+    In JSON a list means "one of these states", an object of weights is a `Likelihood`, and null is unobserved.
+    """
+    file, text = file_name(path), read_text(path)
+    if not _is_json(file, text):
+        return _uai_evidence(Words(file, text))
+    given = _parse_json(file, text)
+    if not isinstance(given, dict):
+        raise FormatError(file, None, 'evidence must be one JSON object, such as {"xray": "yes"}')
+    return {name: _finding(file, name, value) for name, value in given.items()}
+
+
+def load_query(path: PathLike) -> list[str]:
+    """The names in a UAI .query file or a JSON list."""
+    file, text = file_name(path), read_text(path)
+    if _is_json(file, text):
+        names = _parse_json(file, text)
+        if not isinstance(names, list) or not all(type(name) in (str, int) for name in names):
+            raise FormatError(file, None, 'a query must be one JSON list of names, such as ["lung", "tub"]')
+        return list(map(str, names))
+    words = Words(file, text)
+    variables = words.integers(words.integer("the number of query variables"), "the list of query variables")
+    if words.position < len(words.all):
+        raise words.error(f"the query declares {len(variables)} variables but lists more", words.position)
+    return list(map(str, variables))
+
+
+def _uai_evidence(words: Words) -> dict[str, str]:
+    first = words.integer("the number of observed variables")
+    rest = words.integers(len(words.all) - 1, "a variable or a state")
+    if len(rest) == 2 * first:
+        pairs = rest
+    elif first == 1 and rest and len(rest) == 1 + 2 * rest[0]:
+        pairs = rest[1:]
+    elif first == 0:
+        message = f"{words.file} declares no evidence, so the {len(rest)} numbers after its 0 are ignored"
+        warnings.warn(message, SampinfWarning, stacklevel=3)
+        pairs = []
+    else:
+        raise words.error(
+            f"{first} observed variables need {2 * first} more numbers, but {len(rest)} follow: "
+            "the file is cut off, or holds several samples, which is not supported"
+        )
+    evidence: dict[str, str] = {}
+    for at in range(0, len(pairs), 2):
+        name, state = map(str, pairs[at : at + 2])
+        if evidence.setdefault(name, state) != state:
+            raise words.error(f"variable {name} is observed in two states", len(words.all) - len(pairs) + at)
+    return evidence
+
+
+def _is_json(file: str, text: str) -> bool:
+    return extension(file) == ".json" or text.lstrip().startswith(("{", "["))
+
+
+def _parse_json(file: str, text: str) -> Any:
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        result = {}
+        for key, value in pairs:
+            if key in result:
+                raise FormatError(file, None, f"{shown(key)} is given twice")
+            result[key] = value
+        return result
+
+    try:
+        return json.loads(text, object_pairs_hook=without_repeats)
+    except json.JSONDecodeError as error:
+        raise FormatError(file, error.lineno, f"the JSON is malformed or cut off: {error.msg}") from None
+    except RecursionError:
+        raise FormatError(file, None, "the JSON is nested too deeply") from None
+    except ValueError:
+        raise FormatError(file, None, "a number in the JSON has too many digits") from None
+
+
+def _finding(file: str, name: str, value: Any) -> Any:
+    if isinstance(value, dict):
+        try:
+            return Likelihood(value)
+        except EvidenceError as error:
+            raise FormatError(file, None, f"in the likelihood on {shown(name)}, {error}") from None
+    if isinstance(value, list):
+        if any(isinstance(state, list | dict) for state in value):
+            raise FormatError(file, None, f"the list for {shown(name)} must hold only states")
+        return set(value)
+    return value

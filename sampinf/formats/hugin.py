@@ -1,0 +1,147 @@
+"""Hugin's NET format."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from sampinf.errors import FormatError
+from sampinf.formats.draft import Draft, blame, unsupported
+from sampinf.formats.scanner import Scanner, blank_comments
+from sampinf.formats.writing import check_labels, full_table, rows
+from sampinf.model.indexed import Floats
+from sampinf.model.labels import shown
+from sampinf.model.network import BayesianNetwork
+from sampinf.model.tables import Family, as_weights, rescaled, row_sums
+
+_STRING = r'"(?:[^"\\]++|\\.)*+"'
+_COMMENT = re.compile(rf'{_STRING}|".*|%[^\n]*', re.DOTALL)  # an unclosed string runs to the end
+_TOKEN = re.compile(r'\s*+([^\s"{}()|;=]++|\S)')
+_ATTRIBUTE = re.compile(rf'\s*+([^\s"{{}}()|;=]++)\s*+=((?:[^";{{}}]++|{_STRING})*+);', re.DOTALL)
+_HEAD = re.compile(r"\s*+\(([^()|{}]*+)(?:\|([^()|{}]*+))?\)")
+_ITEM = re.compile(rf'{_STRING}|[^\s"(),]++', re.DOTALL)
+_ESCAPE = re.compile(r'\\(["\\])')
+_PUNCTUATION = str.maketrans("(),", "   ")
+
+_WRITABLE_NAME = re.compile(r"[\w.-]+")
+_WRITABLE_STATE = re.compile(r'[^"\\\x00-\x1f\ud800-\udfff]+')
+
+
+class _Potential(NamedTuple):
+    names: list[str]
+    parents: list[str]
+    attributes: dict[str, str]
+    line: int
+
+
+def read(file: str, text: str) -> BayesianNetwork:
+    scanner = Scanner(file, blank_comments(text, _COMMENT) if "%" in text else text, _TOKEN)
+    draft, potentials = Draft(file), []
+    for token in scanner.tokens():
+        keyword = token.lower()
+        if keyword == "net":
+            _read_attributes(scanner, "the net block")
+        elif keyword == "potential":
+            potentials.append(_read_potential(scanner))
+        elif keyword in ("class", "instance"):
+            raise scanner.error(f"object-oriented networks are not supported, and this one has the keyword {token!r}")
+        elif keyword in ("node", "discrete", "continuous", "decision", "utility", "function"):
+            _read_node(scanner, keyword, draft)
+        elif keyword != ";":
+            raise scanner.unexpected("'net', 'node' or 'potential'", token)
+    for potential in potentials:
+        if len(potential.names) != 1:
+            raise FormatError(file, potential.line, f"a potential must be for one node, not {shown(potential.names)}")
+        family = draft.family(potential.names[0], potential.parents, potential.line)
+        draft.define(family, _table(potential, family, draft), potential.line)
+    return draft.network(scanner.line)
+
+
+def _read_attributes(scanner: Scanner, block: str) -> dict[str, str]:
+    scanner.inside = block
+    scanner.expect("{")
+    attributes = {}
+    while attribute := scanner.step(_ATTRIBUTE):
+        name = attribute[1].lower()
+        if name in attributes and name in ("states", "data"):
+            raise scanner.error(f"{block} has {name!r} twice")
+        attributes[name] = attribute[2]
+    if (token := scanner.take("'}'")) != "}":
+        raise scanner.unexpected("'name = value;' or '}'", token)
+    return attributes
+
+
+def _read_node(scanner: Scanner, keyword: str, draft: Draft) -> None:
+    scanner.inside = "a node"
+    kind = scanner.take("'node'").lower() if keyword in ("discrete", "continuous") else keyword
+    name, line = scanner.take("a name"), scanner.line
+    if kind != "node" or keyword == "continuous":
+        raise scanner.error(unsupported(name, keyword if keyword == "continuous" else kind))
+    draft.declare(name, _states(_read_attributes(scanner, f"the node {name!r}")), line)
+
+
+def _items(value: str) -> list[str]:
+    return [_ESCAPE.sub(r"\1", item[1:-1]) if item[0] == '"' else item for item in _ITEM.findall(value)]
+
+
+def _states(attributes: dict[str, str]) -> list[str]:
+    labels = _items(attributes.get("states", ""))
+    if labels and all(labels):
+        return labels
+    subtype, values = "".join(_items(attributes.get("subtype", ""))), _items(attributes.get("state_values", ""))
+    implied = {
+        "number": values,
+        "interval": [f"{low}-{high}" for low, high in pairwise(values)],
+        "boolean": ["false", "true"],
+    }.get(subtype.lower(), [])
+    if not labels:
+        return implied
+    return [label or (implied[at] if len(implied) == len(labels) else str(at)) for at, label in enumerate(labels)]
+
+
+def _read_potential(scanner: Scanner) -> _Potential:
+    scanner.inside = "a potential"
+    head = scanner.need(_HEAD, "'( node | parents )'")
+    names, line = _items(head[1]), scanner.line
+    attributes = _read_attributes(scanner, f"the potential of {shown(' '.join(names))}")
+    return _Potential(names, _items(head[2] or ""), attributes, line)
+
+
+def _table(potential: _Potential, family: Family, draft: Draft) -> Floats:
+    name, line = family.name, potential.line
+    if "data" not in potential.attributes:
+        if _items(potential.attributes.get("model_data", "")):
+            cause = f"the table of {name!r} is only an expression, which is not supported: save it with its data"
+            raise FormatError(draft.file, line, cause)
+        draft.reserve(family, line)
+        return np.full(family.shape, 1 / len(family.states))
+    table = draft.table(family, potential.attributes["data"].translate(_PUNCTUATION).split(), line)
+    with blame(draft.file, line):
+        sums = row_sums(as_weights(table, f"the table of {name!r}"))
+    if sums.max() == np.inf:
+        table = np.where(sums == np.inf, table / 2**16, table)
+        sums = row_sums(table)
+    return rescaled(table, np.where(sums == 0, 1, sums))  # rows are weights; the network refuses one that is all zero
+
+
+def write(network: BayesianNetwork) -> Iterator[str]:
+    check_labels(network, "NET", _WRITABLE_NAME, _WRITABLE_STATE)
+    yield "net\n{\n}\n"
+    for node in network.nodes:
+        states = " ".join(f'"{state}"' for state in node.states)
+        yield f"node {node.name}\n{{\n  states = ( {states} );\n}}\n"
+    for node in network.nodes:
+        given = f" | {' '.join(node.parents)}" if node.parents else ""
+        yield f"potential ( {node.name}{given} )\n{{\n  data ="
+        yield from _nested_rows(full_table(node))
+        yield " ;\n}\n"
+
+
+def _nested_rows(table: Floats) -> Iterator[str]:
+    """The rows, inside one pair of parentheses for each axis."""
+    spans = np.cumprod(table.shape[-2::-1], dtype=np.int64).tolist()
+    for at, row in enumerate(rows(table)):
+        opened, closed = (sum(edge % span == 0 for span in spans) for edge in (at, at + 1))
+        yield f"\n    {'(' * opened}( {row} ){')' * closed}"
