@@ -1,0 +1,59 @@
+"""The states of variables, taken from the data."""
+
+import unicodedata
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from sampinf.errors import EvidenceError, SampinfWarning
+from sampinf.formats.cases.cells import as_number, is_gap, values_in
+from sampinf.formats.cases.reader import Cases
+from sampinf.model.labels import folded, quoted, suggestion
+from sampinf.model.limits import check_state_count
+
+
+def discover_states(source: Any, names: Iterable[str], counts: str | None = None) -> dict[str, tuple[str, ...]]:
+    """The values that each variable takes in a table of cases, sorted: by value if all are numbers, else as text."""
+    found: dict[str, set[str]] = {name: set() for name in names}
+    cases = Cases(source, dict.fromkeys(found, ()), counts=counts)
+    for name in found:
+        if name not in cases.positions:
+            hint = suggestion(list(map(str, cases.columns)), name)
+            raise EvidenceError(f"{cases.origin}: there is no column to take the states of {name!r} from. {hint}")
+    for rows, _ in cases.pieces():
+        for name, labels in found.items():
+            values = values_in(rows.iloc[:, cases.positions[name]], name)
+            labels.update(_label(value) for value in values if not is_gap(value))
+            if labels:
+                check_state_count(name, len(labels))
+    for name, labels in found.items():
+        if not labels:
+            raise EvidenceError(f"{cases.origin}: {name!r} is never observed, so its states cannot be taken from there")
+    return {name: _sorted_states(name, labels) for name, labels in found.items()}
+
+
+def _label(value: object) -> str:
+    if isinstance(value, float | np.floating):  # pandas makes floats of whole numbers in a column with gaps
+        return str(value).removesuffix(".0")
+    return unicodedata.normalize("NFC", str(value).strip())
+
+
+def _sorted_states(name: str, labels: set[str]) -> tuple[str, ...]:
+    states = sorted(labels)
+    numbers = {state: number for state in states if (number := as_number(state)) is not None}
+    if len(numbers) == len(states):
+        states.sort(key=numbers.__getitem__)
+    meanings: dict[object, str] = {}
+    for state in states:
+        if (twin := meanings.setdefault(numbers.get(state, folded(state)), state)) != state:
+            # They cannot be merged: AA, Aa and aa are three genotypes.
+            warnings.warn(
+                f"{name!r} takes both {quoted([twin, state])}, which are read as different states. If they are one, "
+                "spell them alike, or give a network that declares the states",
+                SampinfWarning,
+                stacklevel=2,
+            )
+            break
+    return tuple(states)

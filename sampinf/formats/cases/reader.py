@@ -1,0 +1,174 @@
+"""A table of cases as blocks of state numbers."""
+
+import warnings
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sampinf.errors import EvidenceError, SampinfWarning
+from sampinf.formats.cases.cells import UNKNOWN, StateMatcher, as_number, factorize
+from sampinf.formats.cases.header import Names
+from sampinf.formats.cases.sources import open_table
+from sampinf.formats.cases.table import Piece
+from sampinf.model.indexed import Bools, Floats, Ints
+from sampinf.model.labels import quoted, shown, suggestion
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+BLOCK_CELLS = 2**22
+
+
+@dataclass(frozen=True)
+class CaseBlock:
+    """Consecutive cases.
+
+    `codes` is [variable, row] over `Cases.variables`: a state's number, UNOBSERVED or UNKNOWN. `rows` has all of the
+    input's columns, as text from a CSV file or a workbook. Its index is the DataFrame's own, or counts a file's cases.
+    """
+
+    cases: "Cases"
+    rows: "pd.DataFrame"
+    lines: Ints | None
+    codes: NDArray[Any]
+
+    def counts(self) -> Floats | None:
+        """How many times each row occurred, if a column of counts was named."""
+        if (name := self.cases.counts) is None:
+            return None
+        column = self.rows.iloc[:, self.cases.positions[name]]
+        places, values = factorize(column, name)
+        counts = np.array([*(as_number(str(value)) for value in values), None], float)[places]
+        for row in np.flatnonzero(~(np.isfinite(counts) & (counts >= 0)))[:1]:
+            cell = shown(str(column.iloc[row]))
+            raise EvidenceError(f"{self.place(row)}: the count in {name!r} must be a number from 0 up, not {cell}")
+        return counts
+
+    def unknown_rows(self) -> Bools:
+        return np.asarray(self.codes.min(axis=0, initial=0) == UNKNOWN)
+
+    def explain_unknown(self, row: int) -> str:
+        """Where the first unknown state of this row is, what it says, and what it could say."""
+        name = self.cases.variables[int(np.argmax(self.codes[:, row] == UNKNOWN))]
+        cell = str(self.rows.iloc[row, self.cases.positions[name]])
+        hint = suggestion(self.cases.states[name], cell)
+        return f"{self.place(row)}: {shown(cell)} is not a state of {name!r}. {hint}"
+
+    def place(self, row: int) -> str:
+        if self.lines is not None:
+            return f"{self.cases.origin}, line {self.lines[row]}"
+        label = self.rows.index[row : row + 1].tolist()[0]
+        return f"{self.cases.origin}, row {shown(label) if self.cases.file is None else label + 1}"
+
+
+class Cases:
+    """A table of cases, matched to the variables in `states`. A file is read only as its blocks are asked for.
+
+    `variables` are those that have a column and are not in `exclude`, in the order of `states`. `counts` names a column
+    of counts. `columns` are all of the input's column names, and `positions` says where a variable is among them.
+    """
+
+    def __init__(
+        self, source: Any, states: Mapping[str, Sequence[str]], exclude: Collection[str] = (), counts: str | None = None
+    ) -> None:
+        if counts in states:
+            raise EvidenceError(f"{counts!r} is a variable, so it cannot also be the column of counts")
+        self.states, self.counts = states, counts
+        self._names = Names(states if counts is None else {**states, counts: ()})
+        self.file, self.columns, self._pieces = open_table(source, self._names)
+        self.origin = self.file or "the cases"
+        self.positions = self._names.positions(self.columns, set(exclude), self.origin)
+        if counts is not None and counts not in self.positions:
+            hint = suggestion(list(map(str, self.columns)), str(counts))
+            raise EvidenceError(f"{self.origin}: there is no column of counts called {counts!r}. {hint}")
+        self.variables = tuple(name for name in states if name in self.positions)
+        self._matchers = [StateMatcher(name, states[name]) for name in self.variables]
+        self._code_type = np.int16 if all(len(states[name]) <= 2**15 for name in self.variables) else np.int32
+        if self.file is None:
+            self._warn_of_swallowed_states(next(self._pieces()).rows)
+
+    def blocks(self, size: int | None = None) -> Iterator[CaseBlock]:
+        """Every case, in order, in blocks of at most `size` rows. No block is empty."""
+        size = size or max(1, BLOCK_CELLS // max(1, len(self.variables)))
+        for whole, lines in self.pieces():
+            for start in range(0, len(whole), size):
+                rows = whole if len(whole) <= size else whole.iloc[start : start + size]
+                codes = np.empty((len(self.variables), len(rows)), self._code_type)
+                for matcher, out in zip(self._matchers, codes, strict=True):
+                    matcher.encode(rows.iloc[:, self.positions[matcher.name]], out)
+                yield CaseBlock(self, rows, None if lines is None else lines[start : start + size], codes)
+
+    def checked_blocks(self) -> Iterator[CaseBlock]:
+        """Like `blocks`, but an unknown state is an error."""
+        for block in self.blocks():
+            if block.codes.min(initial=0) == UNKNOWN:
+                raise EvidenceError(block.explain_unknown(int(block.unknown_rows().argmax())))
+            yield block
+
+    def pieces(self) -> Iterator[Piece]:
+        """The input's own cells, with a file's cases numbered from 0."""
+        import pandas as pd
+
+        if self.file is None:
+            yield from self._pieces()
+            return
+        done = 0
+        for rows, lines in self._without_empty_rows(self._pieces()):
+            rows.index, rows.columns = pd.RangeIndex(done, done + len(rows)), pd.Index(self.columns)
+            done += len(rows)
+            yield Piece(rows, lines)
+
+    def _without_empty_rows(self, pieces: Iterator[Piece]) -> Iterator[Piece]:
+        """An empty row is spacing, unless a case with nothing observed would look just the same.
+
+        That is so amid the rows of a table that has only variables for columns, and leaves unobserved cells empty.
+        """
+        only_variables = all(self._names.find(column) in self.states for column in self.columns)
+        warned = False
+        following = next(pieces, None)
+        while following is not None:
+            (rows, lines), following = following, next(pieces, None)
+            if lines is None or not (empty := _empty_rows(rows)).any():
+                yield Piece(rows, lines)
+                continue
+            keep = ~empty
+            if only_variables and keep.any() and (rows.shape[1] == 1 or (rows[keep] == "").any(axis=None)):
+                keep[: np.flatnonzero(keep)[-1] if following is None else None] = True
+            if (keep & empty).any() and not warned:
+                warned = True
+                warnings.warn(
+                    f"{self.origin}, line {lines[keep & empty][0]}: a row of empty cells is read as a case with "
+                    "nothing observed. If it is only spacing, delete it or add an id column",
+                    SampinfWarning,
+                    stacklevel=2,
+                )
+            yield Piece(rows[keep], lines[keep])
+
+    def _warn_of_swallowed_states(self, frame: "pd.DataFrame") -> None:
+        lost = {m.name: m.swallowed_states(frame.iloc[:, self.positions[m.name]]) for m in self._matchers}
+        if names := [name for name, states in lost.items() if states]:
+            states = sorted(set().union(*lost.values()))
+            warnings.warn(
+                f"the gaps in {quoted(names)} are read as unobserved, but may be the state {quoted(states)}, which "
+                "never appears there and which pandas turns into NaN. Pass the file's path instead, or read it with "
+                "pd.read_csv(path, dtype=str, keep_default_na=False)",
+                SampinfWarning,
+                stacklevel=4,
+            )
+
+
+def _empty_rows(text: "pd.DataFrame") -> Bools:
+    candidates = np.arange(len(text))
+    for position in range(text.shape[1]):
+        cells = text.iloc[:, position]
+        if len(candidates) < len(text):
+            cells = cells.iloc[candidates]
+        candidates = candidates[(cells.str.strip() == "").to_numpy(bool)]
+        if not len(candidates):
+            break
+    empty = np.zeros(len(text), bool)
+    empty[candidates] = True
+    return empty
