@@ -66,6 +66,20 @@ class Marginals(Result, Mapping[str, Mapping[str, float]]):
         """The 95% interval, as a pair."""
         return self._by_variable(list(zip(self.estimate.low.tolist(), self.estimate.high.tolist(), strict=True)))
 
+    def spelling(self, name: str) -> str:
+        """The name as the model has it."""
+        return self._spans[name][0]
+
+    def estimate_of(self, name: str) -> Estimate:
+        """One variable's numbers, as arrays over its states."""
+        span = self._spans[name][1]
+        return Estimate(*(numbers[span] for numbers in self.estimate))
+
+    def unobserved(self) -> list[str]:
+        """The variables worth showing: an observed one is all 0 and 1, so it counts only if there is nothing else."""
+        observed = {variable for variable, weights in self.findings.items() if observed_state(weights) is not None}
+        return [self.model.variables[v] for v in self.query if v not in observed] or list(self.variables)
+
     def labels(self) -> Iterator[tuple[str, str]]:
         """The variable and state of each number in `estimate`."""
         return ((name, state) for name in self.variables for state in self.model.states[name])
@@ -76,17 +90,14 @@ class Marginals(Result, Mapping[str, Mapping[str, float]]):
         return names | estimate_columns(self.estimate)
 
     def _numbers(self, max_rows: int | None) -> Table:
-        # The title has the observations, so their rows of 0 and 1 are printed only if there is nothing else.
-        observed = {variable for variable, weights in self.findings.items() if observed_state(weights) is not None}
-        shown = [self.model.variables[v] for v in self.query if v not in observed] or self.variables
+        shown = self.unobserved()
         rows = list(islice((row for name in shown for row in self._rows(name)), max_rows))
         notes = left_out(sum(len(self.model.states[name]) for name in shown), len(rows), "rows")
         header = ["variable", "state", *estimate_header(self.exact)]
         return Table(f"Marginals{given_text(self.model, self.findings)}", header, rows, 2, notes)
 
     def _rows(self, name: str) -> Iterator[list[str]]:
-        span = self._spans[name][1]
-        cells = estimate_cells(Estimate(*(numbers[span] for numbers in self.estimate)), self.exact)
+        cells = estimate_cells(self.estimate_of(name), self.exact)
         for at, (state, numbers) in enumerate(zip(self.model.states[name], cells, strict=True)):
             yield ["" if at else name, state, *numbers]
 

@@ -52,7 +52,7 @@ class Samples(Result):
     def columns(self) -> dict[str, Any]:
         import pandas as pd
 
-        dtype = cache(pd.CategoricalDtype)  # building one costs more than copying 100,000 draws
+        dtype = cache(lambda labels: pd.CategoricalDtype(labels))  # building one costs more than copying 100,000 draws
         columns: dict[str, Any] = {}
         for name, codes in zip(self.variables, self.states.T, strict=True):
             labels = self.model.states[name]

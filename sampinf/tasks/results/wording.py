@@ -1,6 +1,6 @@
 """Numbers and evidence, as results print them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 import numpy as np
@@ -54,7 +54,8 @@ def observed_state(weights: Floats) -> int | None:
 
 def given_text(model: Model, findings: Findings) -> str:
     """The end of a title: " given xray=yes, dysp=yes"."""
-    listed = [_finding_text(model, variable, weights) for variable, weights in islice(findings.items(), LISTED)]
+    named = ((model.variables[variable], weights) for variable, weights in islice(findings.items(), LISTED))
+    listed = [name + finding_text(model.states[name], weights) for name, weights in named]
     return f" given {listing(listed, len(findings))}" if findings else ""
 
 
@@ -62,10 +63,11 @@ def listing(first: list[str], total: int) -> str:
     return ", ".join(first) + (f" and {total - len(first):,} more" if total > len(first) else "")
 
 
-def _finding_text(model: Model, variable: int, weights: Floats) -> str:
-    name = model.variables[variable]
+def finding_text(labels: Sequence[str], weights: Floats) -> str:
+    """What follows a variable's name: "=yes", " in {low, high}" or " ~ {yes: 0.9, no: 0.1}"."""
     allowed = np.flatnonzero(weights)
     if not len(allowed) or np.any(weights[allowed] != 1):
-        return f"a likelihood on {name}"
-    states = listing([model.states[name][state] for state in allowed[:LISTED]], len(allowed))
-    return f"{name}={states}" if len(allowed) == 1 else f"{name} in {{{states}}}"
+        pairs = [f"{label}: {weight:.3g}" for label, weight in zip(labels[:LISTED], weights, strict=False)]
+        return f" ~ {{{listing(pairs, len(labels))}}}"
+    states = listing([labels[state] for state in allowed[:LISTED]], len(allowed))
+    return f"={states}" if len(allowed) == 1 else f" in {{{states}}}"
