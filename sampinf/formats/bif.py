@@ -137,7 +137,7 @@ def _table(block: _Block, family: Family, draft: Draft, text: str) -> Floats:
             raise FormatError(draft.file, block.line, f"{family.name!r} has both a 'table' and labelled rows")
         return draft.table(family, block.lists["table"], block.line, child_slowest=True)
     width = len(family.states)
-    row_count = draft.reserve(family, block.line) // width
+    row_count = draft.reserve(family.name, family.shape, block.line) // width
     places, words = _labelled_rows(block, family, draft.file, text)
     if len(places) < row_count and "default" not in block.lists:
         missing = next(place for place in range(row_count) if place not in places)

@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
+from math import prod
 
 import numpy as np
 
@@ -9,10 +10,10 @@ from sampinf.errors import FormatError, ModelError, TooLargeError
 from sampinf.formats.files import OversizeFileError
 from sampinf.model.causes import Causes
 from sampinf.model.indexed import Floats
-from sampinf.model.labels import shown, suggestion
-from sampinf.model.limits import as_states, check_size
+from sampinf.model.labels import as_label, as_labels, shown, suggestion
+from sampinf.model.limits import MAX_AXES, MAX_ENTRIES, MAX_STATES, as_states, check_size
 from sampinf.model.network import BayesianNetwork
-from sampinf.model.node import Node, NodeError
+from sampinf.model.node import NodeError
 from sampinf.model.tables import Family
 
 
@@ -33,14 +34,17 @@ def blame(file: str, line: int | None) -> Iterator[None]:
         raise OversizeFileError(file, line, str(error)) from None
 
 
-def first_non_number(words: Sequence[str]) -> int:
-    """The position of the word that stopped a conversion to numbers."""
-    for at, word in enumerate(words):
+class Numbers(dict[str, float]):
+    """The value of each word. Real tables repeat few numbers, and looking one up is quicker than converting it."""
+
+    def __missing__(self, word: str) -> float:
         try:
-            float(word)
+            number = float(word)
         except ValueError:
-            return at
-    raise AssertionError("every word is a number")
+            raise ValueError(word) from None
+        if len(self) < 2**14:
+            self[word] = number
+        return number
 
 
 def unsupported(name: str, kind: str) -> str:
@@ -54,59 +58,72 @@ def unsupported(name: str, kind: str) -> str:
 
 
 class Draft:
-    """Declare every variable first. Then, for each table, ask for its `family` and `define` it."""
+    """Declare every variable first. Then, for each table, ask for its `family` and `define` it.
+
+    A network has thousands of small tables, so each step tests for the usual case before it words a refusal.
+    """
 
     def __init__(self, file: str) -> None:
         self.file = file
         self.states: dict[str, tuple[str, ...]] = {}
-        self._nodes: dict[str, Node] = {}
+        self._parents: dict[str, tuple[str, ...]] = {}
+        self._tables: dict[str, Floats | Causes] = {}
         self._lines: dict[str, int | None] = {}
         self._entries = 0
+        self._number = Numbers().__getitem__
 
     def declare(self, name: str, states: Sequence[str], line: int | None) -> None:
         if name in self.states:
             raise FormatError(self.file, line, f"the variable {shown(name)} is declared twice")
-        with blame(self.file, line):
-            self.states[name] = as_states(name, states)
-        self._lines[name] = line
+        if not (name and all(states) and 0 < len(set(states)) == len(states) <= MAX_STATES):
+            with blame(self.file, line):
+                as_states(as_label(name, "the name of a variable"), states)
+        self.states[name], self._lines[name] = tuple(states), line
 
     def family(self, name: str, parents: Sequence[str], line: int | None) -> Family:
-        for variable in (name, *parents):
-            if variable not in self.states:
-                cause = f"the table of {shown(name)} names {shown(variable)}, which is not a declared variable"
-                hint = f". {suggestion(list(self.states), variable)}" if self.states else ""
-                raise FormatError(self.file, line, cause + hint)
-        return Family(name, self.states[name], tuple(parents), tuple([self.states[parent] for parent in parents]))
+        if len(set(parents)) < len(parents):
+            with blame(self.file, line):
+                as_labels(parents, f"the parents of {shown(name)}")
+        try:
+            return Family.of(name, parents, self.states)
+        except KeyError as error:
+            cause = f"the table of {shown(name)} names {shown(error.args[0])}, which is not a declared variable"
+            hint = f". {suggestion(list(self.states), error.args[0])}" if self.states else ""
+            raise FormatError(self.file, line, cause + hint) from None
 
-    def reserve(self, family: Family, line: int | None) -> int:
-        """The number of entries in the family's table, which must fit the limits together with those before it."""
-        with blame(self.file, line):
-            entries = check_size(family.shape, f"the table of {family.name!r}")
-            self._entries = check_size([self._entries + entries], f"the tables up to that of {family.name!r}")
+    def reserve(self, name: str, shape: tuple[int, ...], line: int | None) -> int:
+        """The number of entries in a table, which must fit the limits together with those before it."""
+        entries = prod(shape) if len(shape) <= MAX_AXES else MAX_ENTRIES + 1
+        self._entries += entries
+        if self._entries > MAX_ENTRIES:
+            with blame(self.file, line):
+                check_size(shape, f"the table of {name!r}")
+                check_size([self._entries], f"the tables up to that of {name!r}")
         return entries
 
     def numbers(self, name: str, words: Sequence[str], count: int, line: int | None) -> Floats:
         """The `count` entries of a table."""
         try:
-            numbers = np.array(words, np.float64)
-        except ValueError:
-            word = words[first_non_number(words)]
-            raise FormatError(self.file, line, f"{shown(word)} in the table of {name!r} is not a number") from None
-        if len(numbers) != count:
+            numbers = np.fromiter(map(self._number, words), np.float64, len(words))
+        except ValueError as error:
+            raise FormatError(
+                self.file, line, f"{shown(error.args[0])} in the table of {name!r} is not a number"
+            ) from None
+        if len(words) != count:
             raise InvalidModelError(self.file, line, f"the table of {name!r} has {len(words):,} entries, not {count:,}")
         return numbers
 
     def table(self, family: Family, words: Sequence[str], line: int | None, child_slowest: bool = False) -> Floats:
         """A whole table from its entries, in which the last parent changes faster than the first."""
-        numbers = self.numbers(family.name, words, self.reserve(family, line), line)
-        return (numbers.reshape(len(family.states), -1).T if child_slowest else numbers).reshape(family.shape)
+        name, shape = family.name, family.shape
+        numbers = self.numbers(name, words, self.reserve(name, shape, line), line)
+        return (numbers.reshape(shape[-1], -1).T if child_slowest else numbers).reshape(shape)
 
     def define(self, family: Family, table: Floats | Causes, line: int | None) -> None:
-        if family.name in self._nodes:
-            raise FormatError(self.file, line, f"{shown(family.name)} has two tables")
-        with blame(self.file, line):
-            self._nodes[family.name] = Node(family.name, family.states, family.parents, table)
-        self._lines[family.name] = line
+        name = family.name
+        if name in self._tables:
+            raise FormatError(self.file, line, f"{shown(name)} has two tables")
+        self._parents[name], self._tables[name], self._lines[name] = family.parents, table, line
 
     def require_tables(self, defined: Container[str]) -> None:
         for name in self.states:
@@ -118,9 +135,10 @@ class Draft:
         """The finished network. Its variables are in declared order, after any that `first` names."""
         if not self.states:
             raise FormatError(self.file, last_line, "the file ends without declaring a variable")
-        self.require_tables(self._nodes)
+        self.require_tables(self._tables)
+        states = {name: self.states[name] for name in first if name in self.states} | self.states
+        parents, tables = [self._parents[name] for name in states], [self._tables[name] for name in states]
         try:
-            names = dict.fromkeys([*first, *self.states])
-            return BayesianNetwork([self._nodes[name] for name in names if name in self._nodes])
+            return BayesianNetwork.from_tables(states, parents, tables)
         except NodeError as error:
             raise InvalidModelError(self.file, self._lines[error.name], str(error)) from None

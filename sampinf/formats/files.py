@@ -41,10 +41,15 @@ def read_text(path: PathLike) -> str:
     from charset_normalizer import from_bytes
 
     file = file_name(path)
-    decoded = from_bytes(_read_bytes(file), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    # With no sample to judge, the first encoding that fits is taken. Judged by their looks, "≥5" would be Windows-1252.
+    encodings = ["utf_8", "utf_16", "cp1252"]
+    decoded = from_bytes(
+        _read_bytes(file), steps=1, chunk_size=0, cp_isolation=encodings, preemptive_behaviour=False
+    ).best()
     if decoded is None:
         raise FormatError(file, None, "this is not a text file in UTF-8, UTF-16 or Windows-1252")
-    return str(decoded).replace("\r\n", "\n").replace("\r", "\n")
+    text = str(decoded)
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def _read_bytes(file: str) -> bytes:

@@ -8,13 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from sampinf.errors import FormatError
-from sampinf.formats.draft import Draft, blame, unsupported
+from sampinf.formats.draft import Draft, InvalidModelError, unsupported
 from sampinf.formats.scanner import Scanner, blank_comments
 from sampinf.formats.writing import check_labels, full_table, rows
 from sampinf.model.indexed import Floats
 from sampinf.model.labels import shown
 from sampinf.model.network import BayesianNetwork
-from sampinf.model.tables import Family, as_weights, rescaled, row_sums
+from sampinf.model.rows import Rows
+from sampinf.model.tables import Family
 
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
 _COMMENT = re.compile(rf'{_STRING}|".*|%[^\n]*', re.DOTALL)  # an unclosed string runs to the end
@@ -30,7 +31,7 @@ _WRITABLE_STATE = re.compile(r'[^"\\\x00-\x1f\ud800-\udfff]+')
 
 
 class _Potential(NamedTuple):
-    names: list[str]
+    name: str
     parents: list[str]
     attributes: dict[str, str]
     line: int
@@ -51,12 +52,20 @@ def read(file: str, text: str) -> BayesianNetwork:
             _read_node(scanner, keyword, draft)
         elif keyword != ";":
             raise scanner.unexpected("'net', 'node' or 'potential'", token)
-    for potential in potentials:
-        if len(potential.names) != 1:
-            raise FormatError(file, potential.line, f"a potential must be for one node, not {shown(potential.names)}")
-        family = draft.family(potential.names[0], potential.parents, potential.line)
-        draft.define(family, _table(potential, family, draft), potential.line)
+    _define_tables(potentials, draft)
     return draft.network(scanner.line)
+
+
+def _define_tables(potentials: list[_Potential], draft: Draft) -> None:
+    families = [draft.family(potential.name, potential.parents, potential.line) for potential in potentials]
+    tables = [_table(potential, family, draft) for potential, family in zip(potentials, families, strict=True)]
+
+    def refusal(table: int, row: int, fault: str) -> InvalidModelError:
+        return InvalidModelError(draft.file, potentials[table].line, f"{families[table].row_name(row)} {fault}")
+
+    distributions = Rows(tables).check(refusal, rounding=np.inf).normalized()  # rows are weights, of any sum
+    for potential, family, table in zip(potentials, families, distributions, strict=True):
+        draft.define(family, table, potential.line)
 
 
 def _read_attributes(scanner: Scanner, block: str) -> dict[str, str]:
@@ -105,8 +114,10 @@ def _read_potential(scanner: Scanner) -> _Potential:
     scanner.inside = "a potential"
     head = scanner.need(_HEAD, "'( node | parents )'")
     names, line = _items(head[1]), scanner.line
-    attributes = _read_attributes(scanner, f"the potential of {shown(' '.join(names))}")
-    return _Potential(names, _items(head[2] or ""), attributes, line)
+    if len(names) != 1:
+        raise scanner.error(f"a potential must be for one node, not {shown(names)}")
+    attributes = _read_attributes(scanner, f"the potential of {names[0]!r}")
+    return _Potential(names[0], _items(head[2] or ""), attributes, line)
 
 
 def _table(potential: _Potential, family: Family, draft: Draft) -> Floats:
@@ -115,15 +126,9 @@ def _table(potential: _Potential, family: Family, draft: Draft) -> Floats:
         if _items(potential.attributes.get("model_data", "")):
             cause = f"the table of {name!r} is only an expression, which is not supported: save it with its data"
             raise FormatError(draft.file, line, cause)
-        draft.reserve(family, line)
+        draft.reserve(name, family.shape, line)
         return np.full(family.shape, 1 / len(family.states))
-    table = draft.table(family, potential.attributes["data"].translate(_PUNCTUATION).split(), line)
-    with blame(draft.file, line):
-        sums = row_sums(as_weights(table, f"the table of {name!r}"))
-    if sums.max() == np.inf:
-        table = np.where(sums == np.inf, table / 2**16, table)
-        sums = row_sums(table)
-    return rescaled(table, np.where(sums == 0, 1, sums))  # rows are weights; the network refuses one that is all zero
+    return draft.table(family, potential.attributes["data"].translate(_PUNCTUATION).split(), line)
 
 
 def write(network: BayesianNetwork) -> Iterator[str]:

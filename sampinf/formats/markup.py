@@ -1,6 +1,7 @@
 """Parsing and escaping XML, for XMLBIF and XDSL."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from sampinf.errors import FormatError
@@ -36,6 +37,7 @@ def parse(file: str, text: str, root_tag: str) -> Element:
         remove_comments=True,
         remove_pis=True,
         huge_tree=True,
+        collect_ids=False,
     )
     try:
         root = etree.fromstring(blank_comments(text, _SHORT_COMMENT).encode(), parser)
@@ -48,14 +50,19 @@ def parse(file: str, text: str, root_tag: str) -> Element:
 
 def tag(element: Element) -> str:
     """The tag in lower case and without its namespace."""
-    return str(element.tag).rpartition("}")[2].lower()
+    return _plain(element.tag)
+
+
+@lru_cache(64)
+def _plain(tag: object) -> str:
+    return str(tag).rpartition("}")[2].lower()
 
 
 def children(element: Element) -> dict[str, list[Element]]:
     """The child elements, by `tag`."""
     groups: dict[str, list[Element]] = {}
-    for child in element:
-        groups.setdefault(tag(child), []).append(child)
+    for child in element[:]:
+        groups.setdefault(_plain(child.tag), []).append(child)
     return groups
 
 
@@ -69,13 +76,14 @@ def only(file: str, element: Element, groups: dict[str, list[Element]], name: st
 
 def attribute(element: Element, name: str) -> str:
     """The value of an attribute in any case, or empty text."""
-    return next((value for key, value in element.items() if key.lower() == name), "")
+    return element.get(name) or next((value for key, value in element.items() if key.lower() == name.lower()), "")
 
 
 def content(element: Element) -> str:
     """The text inside, without outer spaces unless the element asks to keep them."""
     text = "".join(element.itertext()) if len(element) else element.text or ""
-    return text if element.get(_SPACE) == "preserve" else text.strip()
+    stripped = text.strip()
+    return text if stripped is not text and element.get(_SPACE) == "preserve" else stripped
 
 
 def error_at(file: str, element: Element, cause: str) -> FormatError:

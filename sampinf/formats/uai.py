@@ -16,7 +16,7 @@ from sampinf.model.labels import shown
 from sampinf.model.limits import check_size, check_state_count
 from sampinf.model.network import BayesianNetwork, MarkovNetwork, Model
 from sampinf.model.node import Node
-from sampinf.model.tables import EXACT, row_sums
+from sampinf.model.rows import EXACT, Rows
 
 TABLE_ORDERS = ("uai", "agrum")
 MAX_TOTAL_STATES = 2**24  # a few digits declare many states, and each needs a label
@@ -95,15 +95,12 @@ def _refuse_ambiguous_order(words: Words, text: str, scopes: list[list[int]]) ->
 
 
 def _are_conditional(factors: list[Factor], words: Words, may_be_cut: bool) -> bool:
-    for factor in factors:
-        if not factor.variables:
-            return False
-        off = abs(row_sums(factor.table).ravel() - 1) > ROUNDING + EXACT
-        if off.any():
-            if may_be_cut and factor is factors[-1] and words.position == len(words.all) and not off[:-1].any():
-                raise words.error("the file seems cut off in its last number: only the last row does not sum to 1")
-            return False
-    return True
+    if not all(factor.variables for factor in factors):
+        return False
+    off = abs(Rows([factor.table for factor in factors]).sums - 1) > ROUNDING + EXACT
+    if may_be_cut and words.position == len(words.all) and off.sum() == 1 and off[-1]:
+        raise words.error("the file seems cut off in its last number: only the last row does not sum to 1")
+    return not off.any()
 
 
 def _bayesian_network(states: dict[str, tuple[str, ...]], factors: list[Factor]) -> BayesianNetwork:

@@ -6,7 +6,7 @@ from itertools import accumulate
 import numpy as np
 
 from sampinf.errors import FormatError
-from sampinf.formats.draft import first_non_number
+from sampinf.formats.draft import Numbers
 from sampinf.model.indexed import Floats
 from sampinf.model.labels import shown
 
@@ -20,6 +20,7 @@ class Words:
         self.file, self.position = file, 0
         self._text = _COMMENT.sub("", text)
         self.all = self._text.split()
+        self._number = Numbers().__getitem__
 
     def line(self, position: int) -> int:
         """The line of the word at this position, or of the last one."""
@@ -52,7 +53,7 @@ class Words:
     def numbers(self, count: int, what: str) -> Floats:
         words = self.take(count, what)
         try:
-            return np.array(words, np.float64)
-        except ValueError:
-            at = first_non_number(words)
+            return np.fromiter(map(self._number, words), np.float64, count)
+        except ValueError as error:
+            at = words.index(error.args[0])
             raise self.error(f"{shown(words[at])} in {what} is not a number", self.position - count + at) from None

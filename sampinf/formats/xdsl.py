@@ -5,6 +5,7 @@ another order, two properties record it, so that it comes back as it was. To oth
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from math import prod
 
@@ -34,6 +35,7 @@ from sampinf.model.tables import Family, as_weights
 
 _ID = re.compile(rf"(?=\S+\Z){XML_TEXT.pattern}")  # white space separates the parents
 _VARIABLE_ORDER, _STATE_ORDER = "sampinf_variable_order", "sampinf_state_order"
+_STYLE = '<interior color="e5f6f7" /><outline color="000080" /><font color="000000" name="Arial" size="8" />'
 
 Orders = Mapping[str, list[int]]  # for some variables: where each of their states, in a new order, is now
 
@@ -82,7 +84,7 @@ def _read_table(element: Element, parts: dict[str, list[Element]], family: Famil
 
 
 def _deterministic(results: list[str], element: Element, family: Family, draft: Draft) -> Floats:
-    draft.reserve(family, element.sourceline)
+    draft.reserve(family.name, family.shape, element.sourceline)
     if len(results) != (count := prod(family.shape[:-1])):
         raise error_at(draft.file, element, f"{family.name!r} has {len(results):,} resulting states, not {count:,}")
     codes = {state: code for code, state in enumerate(family.states)}
@@ -105,8 +107,8 @@ def _noisy_max(strengths: list[str], parameters: list[str], element: Element, fa
         effects.append(numbers[start + np.argsort(owners)])
         start += card
     with blame(draft.file, element.sourceline):
-        as_weights(numbers, f"the table of {family.name!r}")
-    return Causes(effects, numbers[-1], range(width)[::-1])
+        as_weights(numbers, f"the gate of {family.name!r}")
+        return Causes(effects, numbers[-1], range(width)[::-1]).bind(family)
 
 
 def _reordered(node: Node, orders: Orders) -> Node:
@@ -136,7 +138,23 @@ def write(network: BayesianNetwork) -> Iterator[str]:
     yield "  <nodes>\n"
     for name in names:
         yield from _write_node(_reordered(network.nodes[network.number(name)], orders), name in gates, orders)
-    yield "  </nodes>\n</smile>\n"
+    yield '  </nodes>\n  <extensions>\n    <genie version="1.0" app="sampinf" name="network">\n'
+    yield from _write_layout(network, names)
+    yield "    </genie>\n  </extensions>\n</smile>\n"
+
+
+def _write_layout(network: BayesianNetwork, names: list[str]) -> Iterator[str]:
+    """What GeNIe draws, and pyAgrum insists on: a box for each node, below those of its parents."""
+    depths: dict[str, int] = {}
+    filled: Counter[int] = Counter()
+    for name in names:
+        depth = depths[name] = max((depths[parent] + 1 for parent in network.parents[name]), default=0)
+        left, top = 20 + 150 * filled[depth], 20 + 100 * depth
+        filled[depth] += 1
+        yield (
+            f'      <node id="{escaped(name)}"><name>{escaped(name)}</name>{_STYLE}'
+            f"<position>{left} {top} {left + 120} {top + 50}</position></node>\n"
+        )
 
 
 def _inactive_states(effect: Floats, gate: Causes) -> list[int]:

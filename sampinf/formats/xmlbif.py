@@ -35,7 +35,7 @@ def read(file: str, text: str) -> BayesianNetwork:
 def _read_variable(variable: Element, draft: Draft) -> None:
     parts = children(variable)
     name = content(only(draft.file, variable, parts, "NAME"))
-    for kind in (attribute(variable, "type"), *map(content, parts.get("type", []))):
+    for kind in (attribute(variable, "TYPE"), *map(content, parts.get("type", []))):
         if kind.strip().lower() not in _CHANCE_KINDS:
             raise error_at(draft.file, variable, unsupported(name, kind))
     draft.declare(name, list(map(content, parts.get("outcome") or parts.get("value", []))), variable.sourceline)

@@ -9,7 +9,8 @@ from sampinf.errors import ModelError
 from sampinf.model.frozen import Frozen
 from sampinf.model.indexed import Floats
 from sampinf.model.limits import check_size
-from sampinf.model.tables import Family, as_distributions, as_weights, read_only
+from sampinf.model.rows import Rows
+from sampinf.model.tables import Family, as_weights, read_only
 
 
 class Causes(Frozen):
@@ -36,11 +37,14 @@ class Causes(Frozen):
         if self.shape != family.shape:
             raise ModelError(f"the gate of {family.name!r} does not fit the states of that node and its parents")
 
-        def checked(effect: Floats, parent: str, states: tuple[str, ...]) -> Floats:
-            return as_distributions(effect, lambda row: f"the effect of {parent}={states[row]} on {family.name!r}")
+        def refusal(cause: int, row: int, fault: str) -> ModelError:
+            if cause == len(self.effects):
+                return ModelError(f"the leak of {family.name!r} {fault}")
+            given = f"{family.parents[cause]}={family.parent_states[cause][row]}"
+            return ModelError(f"the effect of {given} on {family.name!r} {fault}")
 
-        effects = list(map(checked, self.effects, family.parents, family.parent_states))
-        return Causes(effects, as_distributions(self.leak, lambda _: f"the leak of {family.name!r}"), self.ranking)
+        *effects, leak = Rows([*self.effects, self.leak]).check(refusal).normalized()
+        return Causes(effects, leak, self.ranking)
 
     def links(self, name: str) -> list[Floats]:
         """One table for each parent: P(strongest effect so far | strongest effect before it, the parent).

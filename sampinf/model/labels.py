@@ -14,6 +14,7 @@ import numpy as np
 from sampinf.errors import EvidenceError, ModelError
 
 LISTED = 8
+_NOT_LISTS = (str, bytes, set, frozenset)  # a set has no order to match a table's
 
 _brief = Repr()
 _brief.maxstring = _brief.maxother = 80
@@ -78,7 +79,7 @@ def as_label(value: object, what: str) -> str:
 
 def as_labels(values: object, what: str) -> tuple[str, ...]:
     """Declared names or states, in order and all different. `what` is like "the states of 'lung'"."""
-    if isinstance(values, str | bytes | set | frozenset) or not isinstance(values, Iterable):
+    if not isinstance(values, (list, tuple)) and (isinstance(values, _NOT_LISTS) or not isinstance(values, Iterable)):
         raise ModelError(f"{what} must be a list or a tuple, not {shown(values)}")
     labels = tuple([value if type(value) is str and value else as_label(value, f"each of {what}") for value in values])
     if len(set(labels)) < len(labels):

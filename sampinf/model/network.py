@@ -14,9 +14,11 @@ from sampinf.model.frozen import Frozen
 from sampinf.model.indexed import Factors, Floats, IndexedModel
 from sampinf.model.labels import as_labels, find_label, is_missing, quoted, shown, suggestion
 from sampinf.model.limits import as_states, check_size
-from sampinf.model.node import Node
+from sampinf.model.node import Node, NodeError
 from sampinf.model.ordering import parents_first
+from sampinf.model.rows import Rows
 from sampinf.model.summary import counted, html_table
+from sampinf.model.tables import Family
 
 Part = TypeVar("Part")
 
@@ -71,23 +73,54 @@ class Model(Frozen):
 class BayesianNetwork(Model):
     """A directed network, from its nodes in any order. `variables` keeps that order."""
 
-    nodes: tuple[Node, ...]
     parents: Mapping[str, tuple[str, ...]]
+    _tables: tuple[Floats | Causes, ...]
     _order: list[int]
 
     def __init__(self, nodes: Iterable[Node]) -> None:
         given = _parts(nodes, Node)
         names = as_labels([node.name for node in given], "the names of the nodes")
         states = {name: node.states for name, node in zip(names, given, strict=True)}
+        self._assemble(states, [node.parents for node in given], [node.numbers(states) for node in given])
+
+    @classmethod
+    def from_tables(
+        cls, states: dict[str, tuple[str, ...]], parents: list[tuple[str, ...]], tables: list[Floats | Causes]
+    ) -> "BayesianNetwork":
+        """The quick way in for readers, which have checked the labels, the gates and the shapes of the tables."""
+        network = cls.__new__(cls)
+        network._assemble(states, parents, tables)
+        return network
+
+    def _assemble(
+        self, states: dict[str, tuple[str, ...]], parents: list[tuple[str, ...]], tables: list[Floats | Causes]
+    ) -> None:
         super().__init__(states)
-        bound = tuple([node.bind(states) for node in given])
-        parents = {node.name: node.parents for node in bound}
-        self._set(nodes=bound, parents=MappingProxyType(parents), _order=self._scope(parents_first(parents)))
+        plain = {number: table for number, table in enumerate(tables) if isinstance(table, np.ndarray)}
+
+        def refusal(table: int, row: int, fault: str) -> NodeError:
+            number = list(plain)[table]
+            family = Family.of(self.variables[number], parents[number], states)
+            return NodeError(f"{family.row_name(row)} {fault}", family.name)
+
+        checked = dict(zip(plain, Rows(list(plain.values())).check(refusal).normalized(), strict=True))
+        by_name = dict(zip(states, parents, strict=True))
+        self._set(
+            parents=MappingProxyType(by_name),
+            _tables=tuple([checked.get(number, table) for number, table in enumerate(tables)]),
+            _order=self._scope(parents_first(by_name)),
+        )
+
+    @cached_property
+    def nodes(self) -> tuple[Node, ...]:
+        """The nodes, with their tables in numbers: an array each, or the causes of a noisy gate."""
+        return tuple(map(Node.unchecked, self.variables, self.states.values(), self.parents.values(), self._tables))
 
     def table(self, name: str) -> Floats:
         """P(name | parents), with the parents' axes in order and then its own. A noisy gate is expanded."""
-        node = self.nodes[self.number(name)]
-        return node.table.expand(node.name) if isinstance(node.table, Causes) else node.table
+        number = self.number(name)
+        table = self._tables[number]
+        return table.expand(self.variables[number]) if isinstance(table, Causes) else table
 
     def do(self, interventions: Mapping[Any, object]) -> "BayesianNetwork":
         """A new network in which each named variable is cut from its parents and set to the given state."""
@@ -107,7 +140,8 @@ class BayesianNetwork(Model):
 
     @cached_property
     def indexed(self) -> IndexedModel:
-        cards, scopes, tables = self._cards(), self._families(), [node.table for node in self.nodes]
+        cards, scopes = self._cards(), self._families()
+        tables: list[Any] = list(self._tables)
         order = []
         for number in self._order:
             if isinstance(gate := tables[number], Causes):
@@ -122,7 +156,7 @@ class BayesianNetwork(Model):
                     so_far = [helper]
                 scopes[number] = [*so_far, *scopes[number][-2:]]
             order.append(number)
-        return IndexedModel(Factors.pack(cards, scopes, tables), len(self.nodes), np.array(order, np.int64))
+        return IndexedModel(Factors.pack(cards, scopes, tables), len(self.variables), np.array(order, np.int64))
 
     @cached_property
     def expanded(self) -> IndexedModel:
@@ -135,7 +169,7 @@ class BayesianNetwork(Model):
         return IndexedModel(factors, len(self.nodes), np.array(self._order, np.int64))
 
     def _families(self) -> list[list[int]]:
-        return [self._scope((*node.parents, node.name)) for node in self.nodes]
+        return [self._scope((*parents, name)) for name, parents in self.parents.items()]
 
     def _arguments(self) -> tuple[Any, ...]:
         return (self.nodes,)

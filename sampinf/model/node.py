@@ -8,6 +8,7 @@ from sampinf.errors import EvidenceError, ModelError
 from sampinf.model.causes import Causes
 from sampinf.model.frozen import Frozen
 from sampinf.model.gates import Gate
+from sampinf.model.indexed import Floats
 from sampinf.model.labels import as_label, as_names, shown, suggestion
 from sampinf.model.limits import as_states
 from sampinf.model.tables import Family, as_weights, conditional_table
@@ -51,21 +52,26 @@ class Node(Frozen):
             table = as_weights(table, f"the table of {name!r}")
         self._set(name=name, states=labels, parents=parents, table=table)
 
-    def bind(self, states: Mapping[str, tuple[str, ...]]) -> "Node":
-        """This node with its table in numbers, checked against the states of its network's variables."""
+    def numbers(self, states: Mapping[str, tuple[str, ...]]) -> Floats | Causes:
+        """The table in numbers, given the states of the network's variables."""
         for parent in self.parents:
             if parent not in states:
                 cause = f"{self.name!r} has the parent {parent!r}, which is not a node"
-                raise NodeError(f"{cause}. {suggestion(list(states), parent)}", self.name)
-        family = Family(self.name, self.states, self.parents, tuple([states[parent] for parent in self.parents]))
+                raise ModelError(f"{cause}. {suggestion(list(states), parent)}")
+        family = Family.of(self.name, self.parents, states)
         try:
-            is_gate = isinstance(self.table, Gate | Causes)
-            table = self.table.bind(family) if is_gate else conditional_table(self.table, family)
+            if isinstance(self.table, Gate | Causes):
+                return self.table.bind(family)
+            return conditional_table(self.table, family)
         except EvidenceError as error:
-            raise NodeError(f"in the table of {self.name!r}, {error}", self.name) from None
-        except ModelError as error:
-            raise NodeError(str(error), self.name) from error.__cause__
-        return self if table is self.table else Node(self.name, self.states, self.parents, table)
+            raise ModelError(f"in the table of {self.name!r}, {error}") from None
+
+    @classmethod
+    def unchecked(cls, name: str, states: tuple[str, ...], parents: tuple[str, ...], table: Floats | Causes) -> "Node":
+        """A node that shares the parts of a network, which has checked them."""
+        node = cls.__new__(cls)
+        node._set(name=name, states=states, parents=parents, table=table)
+        return node
 
     def _arguments(self) -> tuple[Any, ...]:
         return self.name, self.states, self.parents, self.table

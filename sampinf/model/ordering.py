@@ -1,6 +1,7 @@
 """Putting parents before their children."""
 
 from collections.abc import Mapping, Sequence
+from itertools import filterfalse
 
 from sampinf.model.labels import LISTED
 from sampinf.model.node import NodeError
@@ -8,21 +9,29 @@ from sampinf.model.node import NodeError
 
 def parents_first(parents: Mapping[str, Sequence[str]]) -> list[str]:
     """The names with every parent before its children, and otherwise in their given order. A cycle is refused."""
-    placed: dict[str, None] = {}
-    for start in parents:
-        trail, on_trail = [(start, iter(parents[start]))], {start}
+    order: list[str] = []
+    placed: set[str] = set()
+    for start, above in parents.items():
+        if start in placed:
+            continue
+        if placed.issuperset(above):
+            order.append(start)
+            placed.add(start)
+            continue
+        trail, visited = [(start, iter(above))], {start}
         while trail:
             name, pending = trail[-1]
-            parent = next((parent for parent in pending if parent not in placed), None)
+            parent = next(filterfalse(placed.__contains__, pending), None)
             if parent is None:
-                placed[name] = None
+                order.append(name)
+                placed.add(name)
                 trail.pop()
-            elif parent in on_trail:
+            elif parent in visited:
                 raise _cycle([name for name, _ in trail], parent)
             else:
-                on_trail.add(parent)
+                visited.add(parent)
                 trail.append((parent, iter(parents[parent])))
-    return list(placed)
+    return order
 
 
 def _cycle(trail: list[str], first: str) -> NodeError:

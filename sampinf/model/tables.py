@@ -12,8 +12,6 @@ from sampinf.model.indexed import Floats
 from sampinf.model.labels import find_label, shown
 from sampinf.model.limits import check_size
 
-ROUNDING = 0.02  # a row whose sum is this near to 1 is rescaled
-EXACT = 1e-12  # and one this near is left alone, so that saving and loading change no bit
 MAX_FUNCTION_ENTRIES = 2**22
 
 
@@ -24,6 +22,10 @@ class Family(NamedTuple):
     states: tuple[str, ...]
     parents: tuple[str, ...]
     parent_states: tuple[tuple[str, ...], ...]
+
+    @classmethod
+    def of(cls, name: str, parents: Sequence[str], states: Mapping[str, tuple[str, ...]]) -> "Family":
+        return cls(name, states[name], tuple(parents), tuple([states[parent] for parent in parents]))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -53,31 +55,18 @@ def as_weights(values: object, what: str) -> Floats:
         raise ModelError(f"{what} must be a rectangular array of numbers ({error})") from None
     if table.size == 0:
         raise ModelError(f"{what} is empty")
-    if not (table.min() >= 0 and table.max() < np.inf):
-        entry = table[~(np.isfinite(table) & (table >= 0))][0]
-        kind = "NaN" if np.isnan(entry) else "infinite" if np.isinf(entry) else "negative"
-        raise ModelError(f"{what} has an entry that is {kind} ({entry})")
+    if fault := entry_fault(table):
+        raise ModelError(f"{what} {fault}")
     return read_only(table)
 
 
-def row_sums(table: Floats) -> Floats:
-    with np.errstate(over="ignore"):
-        return table.sum(axis=-1, keepdims=True)
-
-
-def rescaled(table: Floats, sums: Floats) -> Floats:
-    return read_only(table / np.where(abs(sums - 1) <= EXACT, 1, sums))
-
-
-def as_distributions(table: Floats, row_name: Callable[[int], str]) -> Floats:
-    """The table with the rounding of its rows undone. A row further from 1 is refused."""
-    sums = row_sums(table)
-    gaps = abs(sums - 1)
-    worst = int(gaps.argmax())
-    if gaps.item(worst) > ROUNDING + EXACT:
-        total = sums.item(worst)
-        raise ModelError(f"{row_name(worst)} {'is all zero: it ' if total == 0 else ''}sums to {total:.6g}, not 1")
-    return table if gaps.item(worst) <= EXACT else rescaled(table, sums)
+def entry_fault(table: Floats) -> str | None:
+    if table.min() >= 0 and table.max() < np.inf:
+        return None
+    entry = table[~(np.isfinite(table) & (table >= 0))][0]
+    return (
+        f"has an entry that is {'NaN' if np.isnan(entry) else 'infinite' if np.isinf(entry) else 'negative'} ({entry})"
+    )
 
 
 def as_row(row: object, family: Family, what: str) -> Floats:
@@ -107,17 +96,12 @@ def by_position(mapping: Mapping[Any, Any], labels: Sequence[str], what: str) ->
 
 def conditional_table(given: Any, family: Family) -> Floats:
     """A node's table, from an array, a mapping from its parents' states to rows, or a function of those states."""
-    table: Floats
-    if isinstance(given, Mapping):
-        table = _from_mapping(given, family)
-    elif callable(given):
-        table = _from_function(given, family)
-    else:
-        table = given
-    if table.shape != family.shape:
-        axes = ", ".join((*family.parents, family.name))
-        raise ModelError(f"the table of {family.name!r} has shape {table.shape}, but ({axes}) needs {family.shape}")
-    return as_distributions(table, family.row_name)
+    if isinstance(given, np.ndarray):
+        if given.shape != family.shape:
+            axes = ", ".join((*family.parents, family.name))
+            raise ModelError(f"the table of {family.name!r} has shape {given.shape}, but ({axes}) needs {family.shape}")
+        return given
+    return _from_mapping(given, family) if isinstance(given, Mapping) else _from_function(given, family)
 
 
 def _from_mapping(given: Mapping[Any, Any], family: Family) -> Floats:
