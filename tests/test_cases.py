@@ -1,6 +1,8 @@
 import gzip
 import io
+import re
 from contextlib import suppress
+from zipfile import ZipFile
 
 import numpy as np
 import openpyxl
@@ -158,6 +160,7 @@ def test_data_is_not_taken_for_the_header_when_names_are_numbers(saved):
         ("id,xray,flag\n1,yes,TRUE\n2,no", FormatError, "line 3: the header has 3 columns, but this row has 2"),
         ('xray,note\nyes,"oops\nno,fine\n', FormatError, "line 2: a quote is not closed"),
         ('xray,note\nyes,"cut', FormatError, "line 2: a quote is not closed"),
+        pytest.param("xray\n" + "y" * 2**24, FormatError, "longer than the limit", id="endless line"),
         (bytes(range(256)), FormatError, "not a text file"),
     ],
 )
@@ -181,6 +184,17 @@ def test_what_is_not_a_table(tmp_path):
             Cases(source, STATES)
     with pytest.raises(EvidenceError, match="one state"):
         codes_of([{"xray": {"yes", "no"}}])
+
+
+def test_a_formula_gives_its_result_and_is_never_a_silent_gap(tmp_path):
+    path = workbook(tmp_path / "a.xlsx", data=[["id", "xray"], [1, "yes"], [2, "=B2"], [3, "=B3"], [4, "=B4"]])
+    with ZipFile(path) as book, ZipFile(tmp_path / "computed.xlsx", "w") as computed:
+        for part in book.namelist():
+            text = book.read(part).decode()
+            for cell, result in [("B2", "no"), ("B4", "")]:
+                text = re.sub(f"><f>{cell}</f>.*?</c>", f' t="str"><f>{cell}</f><v>{result}</v></c>', text)
+            computed.writestr(part, text)
+    assert codes_of(tmp_path / "computed.xlsx") == [[0, 1, UNKNOWN, -1]]
 
 
 def test_two_sheets_of_cases_are_ambiguous(tmp_path):

@@ -78,9 +78,10 @@ class _Body:
             while text := stream.read(PIECE_CHARACTERS):
                 text += next(rest, "")
                 count = text.count("\n") + (not text.endswith("\n"))
-                piece = self._regular(text, done, count)
+                spaced = '"' in text and f'{self.separator} "' in text  # Arrow takes a quote after a space literally
+                piece = None if spaced else self._regular(text, done, count)
                 if piece is None:
-                    piece, count = self._irregular(chain(io.StringIO(text), rest), done, count)
+                    piece, count = self._irregular(chain(io.StringIO(text), rest), done, count, spaced)
                 done += count
                 yield piece
 
@@ -88,8 +89,6 @@ class _Body:
         import pyarrow as pa
         from pyarrow import csv as arrow
 
-        if '"' in text and f'{self.separator} "' in text:  # Arrow takes a quote after a space literally
-            return None
         data = text.encode()
         columns = list(map(str, range(self.width)))
         try:
@@ -106,9 +105,9 @@ class _Body:
             return None  # a blank line, a cell of several lines, or a quote that is still open
         return Piece(text_frame(table.columns), np.arange(done + 1, done + count + 1))
 
-    def _irregular(self, lines: Iterable[str], done: int, count: int) -> tuple[Piece, int]:
+    def _irregular(self, lines: Iterable[str], done: int, count: int, spaced: bool) -> tuple[Piece, int]:
         """The rows that start in the next `count` lines, and the number of lines that they take."""
-        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
+        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=spaced, strict=True)
         rows, starts = [], []
         while reader.line_num < count:
             line = done + reader.line_num + 1

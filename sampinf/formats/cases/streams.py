@@ -39,7 +39,7 @@ def encoding_of(file: str) -> str:
     from charset_normalizer import from_bytes
 
     with open_bytes(file) as stream:
-        while (sample := stream.read(SAMPLE_BYTES)) and sample.isascii():
+        while (sample := stream.read(SAMPLE_BYTES)).isascii() and (b"\n" in sample or b"\r" in sample):
             pass
         for _ in range(1000):  # end on a whole character
             if not sample[-1:].isascii():

@@ -1,7 +1,7 @@
 """Excel workbooks, read a piece at a time."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from datetime import datetime
 from functools import partial
@@ -28,7 +28,7 @@ def open_workbook(file: str, names: Names) -> Table:
     headers: dict[str, tuple[Score, int, list[str]]] = {}
     with _workbook(file) as book:
         for sheet in book.worksheets:
-            rows = enumerate(islice(_rows(sheet), HEADER_SEARCH_ROWS), 1)
+            rows = enumerate(islice(map(_texts, _cells(sheet, values_only=True)), HEADER_SEARCH_ROWS), 1)
             if scored := [(names.score(cells), line, cells) for line, cells in rows if cells]:
                 headers[sheet.title] = max(scored, key=lambda header: header[0])
     if not headers:
@@ -42,8 +42,8 @@ def open_workbook(file: str, names: Names) -> Table:
 
 
 def _pieces(file: str, title: str, done: int, width: int) -> Iterator[Piece]:
-    with _workbook(file) as book:
-        source = islice(_rows(book[title]), done, MAX_ROWS)
+    with _workbook(file) as computed, _workbook(file, formulas=True) as typed:
+        source = islice(map(_texts, _values(typed[title], computed[title])), done, MAX_ROWS)
         while rows := list(islice(source, PIECE_CELLS // width)):
             # Cells to the right of the last named column are notes in the margin.
             columns = [[row[at] if at < len(row) else "" for row in rows] for at in range(width)]
@@ -52,7 +52,7 @@ def _pieces(file: str, title: str, done: int, width: int) -> Iterator[Piece]:
 
 
 @contextmanager
-def _workbook(file: str) -> Iterator[Any]:
+def _workbook(file: str, formulas: bool = False) -> Iterator[Any]:
     from openpyxl import load_workbook
 
     with open_bytes(file) as stream:
@@ -60,7 +60,7 @@ def _workbook(file: str) -> Iterator[Any]:
             if sum(part.file_size for part in ZipFile(stream).infolist()) > MAX_UNPACKED_BYTES:
                 raise OversizeFileError(file, None, f"it unpacks to over the limit of {MAX_UNPACKED_BYTES >> 30} GB")
             with warnings.catch_warnings(action="ignore", category=UserWarning):  # about styles that it would not save
-                book = load_workbook(stream, read_only=True, data_only=True, keep_links=False)
+                book = load_workbook(stream, read_only=True, data_only=not formulas, keep_links=False)
             with closing(book):
                 yield book
         except SampinfError:
@@ -69,14 +69,30 @@ def _workbook(file: str) -> Iterator[Any]:
             raise FormatError(file, None, f"this is not a readable .xlsx workbook: {error}") from None
 
 
-def _rows(sheet: Any) -> Iterator[list[str]]:
-    """Each row as text, without its trailing empty cells."""
+def _cells(sheet: Any, values_only: bool = False) -> Iterator[Any]:
     sheet.reset_dimensions()  # some programs declare a smaller sheet than they write
-    for values in sheet.iter_rows(values_only=True):
-        cells = list(map(_text, values))
-        while cells and not cells[-1].strip():
-            cells.pop()
-        yield cells
+    return iter(sheet.iter_rows(values_only=values_only))
+
+
+def _values(typed: Any, computed: Any) -> Iterator[list[object]]:
+    """Each row's values. A formula that no spreadsheet has computed stays as it was typed, and is not taken for a gap.
+
+    `computed` is the same sheet with the formulas' results, and is read only as far as there are formulas.
+    """
+    results = enumerate(_cells(computed))
+    for number, row in enumerate(_cells(typed)):
+        if any(cell.data_type == "f" for cell in row):
+            pairs = zip(row, next(cells for at, cells in results if at == number), strict=True)
+            row = [cell if result.value is None and result.data_type == "n" else result for cell, result in pairs]
+        yield [cell.value for cell in row]
+
+
+def _texts(values: Iterable[object]) -> list[str]:
+    """A row as text, without its trailing empty cells."""
+    cells = list(map(_text, values))
+    while cells and not cells[-1].strip():
+        cells.pop()
+    return cells
 
 
 def _text(value: object) -> str:
