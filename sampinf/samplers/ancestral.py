@@ -16,15 +16,14 @@ from sampinf.estimates.batches import Batch, Sampler
 from sampinf.model.indexed import Codes, Findings, Floats, IndexedModel, Ints, starts
 from sampinf.problem.jit import inlined, inner, kernel
 from sampinf.problem.streams import Stream
-from sampinf.problem.vectors import add_gathered, exp, fill, log, piece
+from sampinf.problem.vectors import STRANDS, add_gathered, exp, fill, log, piece, tally
 from sampinf.samplers.conditional import Scratch, aligned, draw_variable, find_rows, whole_blocks
 from sampinf.samplers.generator import fork, uniform
-from sampinf.samplers.lookup import BLOCK, sum_where
+from sampinf.samplers.tallies import COPIES, JOINT_STATES, tally_states
 from sampinf.samplers.thresholds import Thresholds
 
-MOST_LANES, LEAST_LANES = 2048, 256
+MOST_LANES, LEAST_LANES = 4096, 256
 DRAWS_BYTES = 2**26
-FEW_STATES = 12  # up to here, a vector pass for each state beats adding each lane to its own state's sum
 _LIFT = 2.0**1000  # keeps a tiny probability times a tiny weight from underflowing
 _LOWEST = float(np.finfo(np.float64).min)
 
@@ -41,10 +40,18 @@ class _Query(NamedTuple):
 class _Lanes(NamedTuple):
     draws: Codes  # [place, lane]
     scores: Floats  # ln of the weight so far; in rejection, of its ratio to the lane's uniform number
-    weights: Floats
-    origins: Ints  # the draw that each lane holds, once dead lanes have been dropped
-    survivors: Ints
+    origins: Codes  # where each lane was before dead lanes were dropped
+    survivors: Codes
+    joint: Codes
     bins: Floats
+
+
+class _Totals(NamedTuple):
+    sums: Floats  # of the weights, for each state of the wanted variables
+    mass: Floats  # [strand]
+    squares: Floats  # [strand]
+    states: Codes
+    log_weights: Floats
 
 
 class Ancestral(Sampler):
@@ -64,31 +71,34 @@ class Ancestral(Sampler):
         self._tables = Thresholds.of(factors._replace(values=values), order)
         places = np.zeros(len(factors.cards), np.int64)
         places[order] = self._tables.nodes["place"]
-        cards = factors.cards[variables]
+        self._cards = cards = factors.cards[variables]
         self._query = _Query(
             first_weight[order], log_weights, observed[order], places[variables], starts(cards), bool(rejection)
         )
         self._width = whole_blocks(min(max(DRAWS_BYTES // max(len(order), 1), LEAST_LANES), MOST_LANES))
-        self._most_states = int(cards.max(initial=1))
-        self.cost = 1 + self._tables.cost() + 0.4 * len(findings) + 0.03 * float(np.minimum(cards, FEW_STATES).sum())
+        self._bins = COPIES * int(cards.max(initial=JOINT_STATES))
+        tally_cost = float(0.07 * np.log2(cards).sum() + cards.sum() / 1024)
+        self.cost = 1.5 + self._tables.cost() + 0.3 * len(findings) + tally_cost
 
     def step(self, state: Stream, size: int, keep: int) -> tuple[Stream, Batch]:
         """The states of a kept draw whose weight is zero mean nothing."""
         width = min(self._width, whole_blocks(max(size, 1)))
         draws = self._tables.empty_draws(width)
-        scores, weights = aligned(2 * width, np.float64).reshape(2, width)
-        origins, survivors = np.empty((2, width), np.int64)
-        lanes = _Lanes(draws, scores, weights, origins, survivors, np.empty(4 * self._most_states))
-        sums = np.zeros(self._query.first_mean[-1] + 2)
+        origins, survivors = np.empty((2, width), np.uint16)
+        joint, bins = np.empty(width, draws.dtype), np.empty(self._bins)
+        lanes = _Lanes(draws, aligned(width, np.float64), origins, survivors, joint, bins)
         states = np.zeros((len(self._query.wanted), min(keep, size)), draws.dtype)
         log_weights = np.full(states.shape[1], -np.inf)
-        peak = _run(self._tables, self._query, Scratch.of(width), lanes, state.key, size, sums, states, log_weights)
-        mass, squares = sums[-2:]
-        log_unit = peak + self._log_scale
+        sums = np.zeros(self._query.first_mean[-1])
+        totals = _Totals(sums, np.zeros(STRANDS), np.zeros(STRANDS), states, log_weights)
+        log_unit = self._log_scale + _run(self._tables, self._query, Scratch.of(width), lanes, totals, state.key, size)
+        log_weights += self._log_scale
+        mass, squares = math.fsum(totals.mass), math.fsum(totals.squares)
         log_mass = log_unit + math.log(mass) if mass else -np.inf
         log_squares = 2 * log_unit + math.log(squares) if mass else -np.inf
-        means = sums[None, :-2] / (mass or 1.0)
-        log_weights += self._log_scale
+        # Each variable's own total differs from `mass` by rounding, and leaves a certain state at exactly 1.
+        units = np.repeat(np.add.reduceat(sums, self._query.first_mean[:-1]), self._cards) if mass else 1.0
+        means = sums[None] / units
         return state.next(), Batch(np.array([[log_mass]]), np.array([[log_squares]]), means, states, log_weights)
 
 
@@ -149,9 +159,9 @@ def _count_from(scores: Floats, least: float) -> int:
 
 
 @inlined
-def _gather(row: Any, survivors: Ints) -> None:
+def _gather(row: Any, survivors: Codes) -> None:
     for lane in range(len(survivors)):
-        row[lane] = row[np.uint64(survivors[lane])]
+        row[lane] = row[survivors[lane]]
 
 
 @inner
@@ -172,7 +182,8 @@ def _drop_dead(lanes: _Lanes, count: int, least: float, drawn: Any) -> None:
 def _draw_lanes(tables: Thresholds, query: _Query, scratch: Scratch, lanes: _Lanes, count: int, key: int) -> int:
     """Draw and score `count` lanes. Returns how many are left at the front, of which some may be dead."""
     scores, least = lanes.scores, _LOWEST
-    fill(scores, 0.0)
+    for lane in range(count):
+        scores[lane], lanes.origins[lane] = 0.0, lane
     if query.rejection:
         least, gate_key = 0.0, fork(key, -1)
         for lane in range(count if len(query.log_weights) else 0):
@@ -186,8 +197,8 @@ def _draw_lanes(tables: Thresholds, query: _Query, scratch: Scratch, lanes: _Lan
             alive = _count_from(scores[:count], least)
             if not alive:
                 return 0
-            # Moving a lane costs about twice as much a variable as drawing it.
-            if 2 * alive * (position + 8) < (count - alive) * (len(tables.nodes) - position):
+            # In draws of one variable, finding the living costs about 3 a lane, and moving them 2 a row.
+            if 3 * count + 2 * alive * (position + 2) < (count - alive) * (len(tables.nodes) - position):
                 _drop_dead(lanes, count, least, tables.nodes[:position])
                 count = alive
         if query.observed[position] >= 0:
@@ -200,63 +211,48 @@ def _draw_lanes(tables: Thresholds, query: _Query, scratch: Scratch, lanes: _Lan
     return count
 
 
-@inner
-def _tally(sums: Floats, codes: Codes, weights: Floats, bins: Floats) -> None:
-    """Add each lane's weight to the sum for its state."""
-    if len(sums) <= FEW_STATES:
-        for state in range(len(sums)):
-            sums[state] += sum_where(weights, codes, state, len(weights))
-        return
-    # Four bins for each state, so that a run of one state does not wait on one addition after another.
-    fill(bins[: 4 * len(sums)], 0.0)
-    for lane in range(len(weights)):
-        bins[np.uint64(4 * codes[lane] + (lane & 3))] += weights[lane]
-    for state in range(len(sums)):
-        sums[state] += (bins[4 * state] + bins[4 * state + 1]) + (bins[4 * state + 2] + bins[4 * state + 3])
+@inlined
+def _keep(states: Codes, log_weights: Floats, wanted: Ints, lanes: _Lanes, count: int, first: int) -> None:
+    """Copy out the lanes that are among the draws to be kept. Before dead ones were dropped, lane 0 was `first`."""
+    kept = 0
+    while kept < count and first + lanes.origins[kept] < len(log_weights):
+        log_weights[first + lanes.origins[kept]] = lanes.scores[kept]
+        kept += 1
+    for target in range(len(wanted) if kept else 0):
+        row, codes = states[target][first:], lanes.draws[wanted[target]]
+        for lane in range(kept):
+            row[lanes.origins[lane]] = codes[lane]
+
+
+@inlined
+def _scale(row: Floats, factor: float) -> None:
+    for entry in range(len(row)):
+        row[entry] *= factor
 
 
 @kernel
 def _run(
-    tables: Thresholds,
-    query: _Query,
-    scratch: Scratch,
-    lanes: _Lanes,
-    key: int,
-    size: int,
-    sums: Floats,
-    states: Codes,
-    log_weights: Floats,
+    tables: Thresholds, query: _Query, scratch: Scratch, lanes: _Lanes, totals: _Totals, key: int, size: int
 ) -> float:
-    """Returns the highest log-weight. In units of it, `sums` gets the weight of each state, of all, and of squares."""
+    """Returns the highest log-weight, which is the unit of the sums in `totals`."""
     width, peak = len(lanes.scores), _LOWEST
     for first in range(0, size, width):
-        for lane in range(width):
-            lanes.origins[lane] = first + lane
         count = _draw_lanes(tables, query, scratch, lanes, min(width, size - first), fork(key, first))
-        scores, weights = lanes.scores[:count], lanes.weights[:count]
-        kept = 0
-        while kept < count and lanes.origins[kept] < len(log_weights):
-            log_weights[lanes.origins[kept]] = scores[kept]
-            kept += 1
+        _keep(totals.states, totals.log_weights, query.wanted, lanes, count, first)
+        scores = lanes.scores[:count]
         if _count_from(scores, np.nextafter(peak, np.inf)):
             before = peak
             for score in scores:
                 peak = max(peak, score)
-            shrink = exp(before - peak)
-            for entry in range(len(sums)):
-                sums[entry] *= shrink
-            sums[-1] *= shrink
+            _scale(totals.sums, exp(before - peak))
+            _scale(totals.mass, exp(before - peak))
+            _scale(totals.squares, exp(2 * (before - peak)))
+        weights = scores
         for lane in range(count):
-            weights[lane] = exp(scores[lane] - peak)
-        fill(piece(lanes.weights, count, -count % BLOCK), 0.0)
-        for target in range(len(query.wanted)):
-            codes = lanes.draws[query.wanted[target]]
-            _tally(sums[query.first_mean[target] : query.first_mean[target + 1]], codes, weights, lanes.bins)
-            for lane in range(kept):
-                states[target, lanes.origins[lane]] = codes[lane]
-        fill(scratch.drawn, 0)
-        sums[-2] += sum_where(weights, scratch.drawn, 0, count)
+            weights[lane] = exp(weights[lane] - peak)
+        tally_states(totals.sums, query.first_mean, query.wanted, lanes.draws, weights, lanes.joint[:count], lanes.bins)
+        tally(totals.mass, weights)
         for lane in range(count):
             weights[lane] *= weights[lane]
-        sums[-1] += sum_where(weights, scratch.drawn, 0, count)
+        tally(totals.squares, weights)
     return peak

@@ -12,7 +12,18 @@ from sampinf.model.indexed import Codes, Floats, Ints
 from sampinf.problem.jit import inlined, inner
 from sampinf.problem.vectors import copy, fill, piece
 from sampinf.samplers.generator import fork, uniform, word
-from sampinf.samplers.lookup import BLOCK, SCAN, first_at_least, lowest_bit, matches, overwrite_below, shuffle_limits
+from sampinf.samplers.lookup import (
+    BLOCK,
+    GROUP,
+    SCAN_BYTES,
+    SCAN_FLOATS,
+    first_at_least,
+    lowest_bit,
+    matches,
+    prefetch,
+    shuffle_limits,
+    shuffle_slots,
+)
 from sampinf.samplers.thresholds import ESCAPE, SHORT_ROWS, Bytes, Thresholds
 
 
@@ -28,7 +39,7 @@ class Scratch(NamedTuple):
 
     @classmethod
     def of(cls, lanes: int) -> "Scratch":
-        lanes = whole_blocks(lanes)
+        lanes += -lanes % GROUP
         memory = aligned(23 * lanes + 16, np.uint8)
         noise, drawn, short_rows = memory[: 3 * lanes].reshape(3, lanes)
         rows, queue = memory[3 * lanes : 7 * lanes].view(np.uint32), memory[7 * lanes :].view(np.int64)
@@ -46,6 +57,12 @@ def aligned(length: int, dtype: Any) -> NDArray[Any]:
     return memory[skip : skip + length]
 
 
+@inlined
+def append_digit(index: Codes, codes: Codes, card: int) -> None:
+    for lane in range(len(index)):
+        index[lane] = index[lane] * card + codes[lane]
+
+
 @inner
 def find_rows(rows: Codes, node: Any, parents: Ints, draws: Codes, column: int) -> None:
     """The row of the node's table that each lane's parents select."""
@@ -56,9 +73,7 @@ def find_rows(rows: Codes, node: Any, parents: Ints, draws: Codes, column: int) 
         if axis == node["first_parent"]:
             copy(rows, codes)
         else:
-            card = parents[axis, 1]
-            for lane in range(len(rows)):
-                rows[lane] = rows[lane] * card + codes[lane]
+            append_digit(rows, codes, parents[axis, 1])
 
 
 @inlined
@@ -66,8 +81,8 @@ def _scan_rows(drawn: Bytes, noise: Bytes, rows: Codes, tops: Bytes, choices: By
     for lane in range(len(rows)):
         start = np.uint64(rows[lane] * slots)
         distance = first_at_least(tops, start, noise[lane])
-        while distance > SCAN:
-            start += np.uint64(SCAN)
+        while distance == BLOCK:
+            start += np.uint64(SCAN_BYTES)
             distance = first_at_least(tops, start, noise[lane])
         drawn[lane] = choices[start + distance]
 
@@ -90,13 +105,13 @@ def _settle_escapes(
         queue[np.uint64(tail)], queue[np.uint64(tail + 1)] = start, pending
         tail += 2 * (pending != 0)
         if lane < len(codes):
-            point, row = uniform(key, first + lane), rows[np.uint64(lane)] * card
+            point, row = 1 - uniform(key, first + lane), rows[np.uint64(lane)] * card
             state, span = 0, card
-            while span > 1:
+            while span > SCAN_FLOATS:
                 half = span >> 1
-                state += half * (remainders[np.uint64(row + state + half - 1)] <= point)
+                state += half * (remainders[np.uint64(row + state + half - 1)] < point)
                 span -= half
-            codes[np.uint64(lane)] = state
+            codes[np.uint64(lane)] = state + np.int64(first_at_least(remainders, row + state, point))
 
 
 @inner
@@ -113,14 +128,16 @@ def draw_variable(
             words[position] = word(noise_key, (first >> 3) + position)
     codes, remainders = piece(draws[node["place"]], column, lanes), tables.remainders[node["first_entry"] :]
     drawn, noise = scratch.drawn, scratch.noise
-    window, most_passes = shuffle_limits()
-    if height <= SHORT_ROWS and slots * ((height + window - 1) // window) <= most_passes:
+    window, most_slots = shuffle_limits()
+    if height <= SHORT_ROWS and slots * ((height + window - 1) // window) <= most_slots:
         short_rows = scratch.short_rows[:lanes]
         find_rows(short_rows, node, tables.parents, draws, column)
-        for slot in range(slots - 1, -1, -1):
-            at = (slots + slot) * height
+        tops, choices = tops[slots * height :], choices[slots * height :]
+        for start in range(0, lanes, GROUP):
+            for line in range(0, GROUP, BLOCK):
+                prefetch(codes, start + line)
             for row in range(0, height, window):
-                overwrite_below(drawn, noise, short_rows, tops[at:], choices[at:], row, lanes)
+                shuffle_slots(drawn, noise, short_rows, tops, choices, (slots, height), row, start)
         copy(codes, drawn)
         if node["escapes"]:
             _settle_escapes(codes, drawn, short_rows, scratch.queue, remainders, card, escape_key, first)

@@ -1,6 +1,6 @@
 """Vector instructions that LLVM does not find by itself. What they compute is the same on every CPU.
 
-Rows of lanes must have room up to the next multiple of BLOCK, because whole vectors are read and written.
+Whole vectors are read and written, so rows of lanes need room up to the next multiple of BLOCK.
 """
 
 from typing import Any, NamedTuple
@@ -11,19 +11,19 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 BLOCK = 64
-SCAN = 32  # bytes that `first_at_least` compares at once
-_PARTIAL_SUMS = 32
+GROUP = 4 * BLOCK  # `shuffle_slots` needs room up to a multiple of this
+SCAN_BYTES, SCAN_FLOATS = 32, 16  # entries that `first_at_least` compares
 
 
 class _Shuffle(NamedTuple):
     instruction: str
     lanes: int
     window: int  # entries of the table that it looks up
-    most_passes: int  # that take less time than one scan of each lane's own row
+    most_slots: int  # that take less time than one scan of each lane's own row
 
 
 _SHUFFLES = {
-    "+avx512vbmi": _Shuffle("llvm.x86.avx512.permvar.qi.512", 64, 64, 64),
+    "+avx512vbmi": _Shuffle("llvm.x86.avx512.permvar.qi.512", 64, 64, 80),
     "+avx2": _Shuffle("llvm.x86.avx2.pshuf.b", 32, 16, 32),
 }
 _NO_SHUFFLE = _Shuffle("", 1, 1, 0)
@@ -56,66 +56,100 @@ class _Vectors:
     def pick(self, vector: Any, places: list[int]) -> Any:
         return self.builder.shuffle_vector(vector, vector, ir.VectorType(ir.IntType(32), len(places))(places))
 
-    def repeat(self, number: Any, element: Any) -> Any:
-        single = ir.VectorType(element, 1)(None)
-        single = self.builder.insert_element(single, self.builder.trunc(number, element), cgutils.int32_t(0))
+    def repeat(self, number: Any) -> Any:
+        single = self.builder.insert_element(ir.VectorType(number.type, 1)(None), number, cgutils.int32_t(0))
         return self.pick(single, [0] * self.length)
 
     def compare(self, operator: str, data: Any, start: Any, number: Any) -> Any:
-        return self.builder.icmp_unsigned(operator, self.load(data, start), self.repeat(number, data.type.pointee))
+        entries = self.load(data, start)
+        if number.type == ir.DoubleType():
+            return self.builder.fcmp_ordered(operator, entries, self.repeat(number))
+        return self.builder.icmp_unsigned(operator, entries, self.repeat(self.builder.trunc(number, data.type.pointee)))
 
     def bits(self, flags: Any) -> Any:
         return self.builder.zext(self.builder.bitcast(flags, ir.IntType(self.length)), ir.IntType(64))
 
-    def loop(self, lanes: Any) -> Any:
-        return cgutils.for_range_slice(self.builder, lanes.type(0), lanes, lanes.type(self.length))
-
 
 @intrinsic
 def shuffle_limits(_: Any) -> Any:
-    """How many rows a pass of `overwrite_below` serves, and how many passes are worth making: 0 on some CPUs."""
+    """How many rows `shuffle_slots` serves at once, and how many slots in all are worth shuffling: 0 on some CPUs."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         shuffle = _shuffle(context)
-        limits = [context.get_constant(types.int64, limit) for limit in (shuffle.window, shuffle.most_passes)]
+        limits = [context.get_constant(types.int64, limit) for limit in (shuffle.window, shuffle.most_slots)]
         return context.make_tuple(builder, signature.return_type, limits)
 
     return types.UniTuple(types.int64, 2)(), generate
 
 
 @intrinsic
-def overwrite_below(_: Any, drawn: Any, noise: Any, rows: Any, tops: Any, choices: Any, first: Any, lanes: Any) -> Any:
-    """drawn = choices[rows] where noise <= tops[rows], in the lanes whose row is in the window from `first`."""
+def shuffle_slots(
+    _: Any, drawn: Any, noise: Any, rows: Any, tops: Any, choices: Any, shape: Any, first: Any, start: Any
+) -> Any:
+    """For GROUP lanes from `start`: drawn = choices[slot, row], for the first slot with noise <= tops[slot, row].
+
+    `shape` is that of the tables. It serves a window of rows from `first`, and leaves lanes in earlier rows alone.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         shuffle = _shuffle(context)
         if shuffle is _NO_SHUFFLE:
             return
         vectors = _Vectors(context, builder, signature, arguments, shuffle.lanes)
-        drawn, noise, rows, tops, choices, first, lanes = vectors.arguments
+        drawn, noise, rows, tops, choices, shape, first, start = vectors.arguments
+        slots, height = cgutils.unpack_tuple(builder, shape)
         kind = ir.VectorType(cgutils.int8_t, shuffle.lanes)
         look_up = cgutils.get_or_insert_function(builder.module, ir.FunctionType(kind, [kind] * 2), shuffle.instruction)
-        tiled = [lane % shuffle.window for lane in range(shuffle.lanes)]
-        tops, choices = (vectors.pick(vectors.load(table, first, shuffle.window), tiled) for table in (tops, choices))
-        with vectors.loop(lanes) as (start, _):
-            row = builder.sub(vectors.load(rows, start), vectors.repeat(first, cgutils.int8_t))
-            inside = builder.icmp_unsigned("<", row, kind(shuffle.window))
-            below = builder.icmp_unsigned("<=", vectors.load(noise, start), builder.call(look_up, [tops, row]))
-            chosen = builder.call(look_up, [choices, row])
-            vectors.store(builder.select(builder.and_(inside, below), chosen, vectors.load(drawn, start)), drawn, start)
+        parts = [builder.add(start, start.type(offset)) for offset in range(0, GROUP, shuffle.lanes)]
+        lowest = vectors.repeat(builder.trunc(first, cgutils.int8_t))
+        places = [builder.sub(vectors.load(rows, part), lowest) for part in parts]
 
-    return types.void(drawn, noise, rows, tops, choices, types.int64, types.int64), generate
+        def entries(table: Any, slot: Any) -> list[Any]:
+            window = vectors.load(table, builder.add(builder.mul(slot, height), first), shuffle.window)
+            window = vectors.pick(window, [lane % shuffle.window for lane in range(shuffle.lanes)])
+            return [builder.call(look_up, [window, place]) for place in places]
+
+        last = builder.sub(slots, slots.type(1))
+        results = [cgutils.alloca_once_value(builder, choice) for choice in entries(choices, last)]
+        with cgutils.for_range(builder, last) as loop:
+            slot = builder.sub(builder.sub(last, loop.index), slots.type(1))
+            for part, result, top, choice in zip(
+                parts, results, entries(tops, slot), entries(choices, slot), strict=True
+            ):
+                below = builder.icmp_unsigned("<=", vectors.load(noise, part), top)
+                builder.store(builder.select(below, choice, builder.load(result)), result)
+        for part, result in zip(parts, results, strict=True):
+            reached = vectors.compare(">=", rows, part, first)
+            vectors.store(builder.select(reached, builder.load(result), vectors.load(drawn, part)), drawn, part)
+
+    return types.void(drawn, noise, rows, tops, choices, shape, types.int64, types.int64), generate
 
 
 @intrinsic
-def first_at_least(_: Any, tops: Any, start: Any, byte: Any) -> Any:
-    """How far past `start` the first entry that is at least `byte` lies; over SCAN if none of that many is."""
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to fetch the cache line of an entry that will be written. An index past the end does no harm."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data, index = _Vectors(context, builder, signature, arguments, 1).arguments
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        write, keep_close, as_data = (cgutils.int32_t(flag) for flag in (1, 3, 1))
+        address = builder.bitcast(builder.gep(data, [index]), cgutils.voidptr_t)
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, write, keep_close, as_data])
+
+    return types.void(array, types.int64), generate
+
+
+@intrinsic
+def first_at_least(_: Any, tops: Any, start: Any, least: Any) -> Any:
+    """How far past `start` the first entry that reaches `least` lies, or BLOCK if none of those compared does."""
+    length = SCAN_FLOATS if tops.dtype == types.float64 else SCAN_BYTES
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vectors = _Vectors(context, builder, signature, arguments, SCAN)
+        vectors = _Vectors(context, builder, signature, arguments, length)
         return builder.cttz(vectors.bits(vectors.compare(">=", *vectors.arguments)), cgutils.false_bit)
 
-    return types.uint64(tops, types.uint64, types.uint8), generate
+    return types.uint64(tops, types.uint64, tops.dtype), generate
 
 
 @intrinsic
@@ -135,23 +169,3 @@ def lowest_bit(_: Any, bits: Any) -> Any:
         return builder.cttz(arguments[0], cgutils.false_bit)
 
     return types.int64(types.int64), generate
-
-
-@intrinsic
-def sum_where(_: Any, weights: Any, codes: Any, code: Any, lanes: Any) -> Any:
-    """The sum of the weights of the lanes that hold `code`, in a fixed order. Weights past `lanes` must be 0."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vectors = _Vectors(context, builder, signature, arguments, _PARTIAL_SUMS)
-        weights, codes, code, lanes = vectors.arguments
-        partial = cgutils.alloca_once_value(builder, ir.VectorType(ir.DoubleType(), _PARTIAL_SUMS)(None))
-        with vectors.loop(lanes) as (start, _):
-            before = builder.load(partial)
-            after = builder.fadd(before, vectors.load(weights, start))
-            builder.store(builder.select(vectors.compare("==", codes, start, code), after, before), partial)
-        sums = builder.load(partial)
-        while half := sums.type.count // 2:
-            sums = builder.fadd(vectors.pick(sums, [*range(half)]), vectors.pick(sums, [*range(half, 2 * half)]))
-        return builder.extract_element(sums, cgutils.int32_t(0))
-
-    return types.float64(weights, codes, types.int64, types.int64), generate

@@ -1,5 +1,6 @@
 """Forward sampling without evidence, straight into the array that the caller gets."""
 
+import math
 import mmap
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -12,12 +13,13 @@ from sampinf.model.indexed import Codes, IndexedModel
 from sampinf.problem.jit import kernel
 from sampinf.problem.streams import Stream
 from sampinf.samplers.conditional import Scratch, draw_variable, whole_blocks
+from sampinf.samplers.lookup import GROUP
 from sampinf.samplers.thresholds import Thresholds, code_type
 
 LANES = 8192
-LEAST_JOB_NANOSECONDS, MOST_JOB_NANOSECONDS = 1e6, 3e7
-JOBS_PER_THREAD = 4
-CLAIM_BYTES = 2**23
+LEAST_JOB_NANOSECONDS, MOST_JOB_NANOSECONDS = 5e5, 2e7
+SENT_JOB_NANOSECONDS = 5e6  # for a job that returns its draws, which keeps them to some tens of megabytes
+HUGE_PAGE, CLAIM_BYTES = 2**21, 2**24
 
 
 class _Plan(NamedTuple):
@@ -33,9 +35,10 @@ def draw_prior(model: IndexedModel, draws: int, stream: Stream, workers: Workers
     """[visible variable, draw]. Draw i depends only on the model, the stream and i."""
     plan = _plan(model)
     result = np.empty((model.visible, draws), code_type(model.factors.cards[: model.visible]))
-    spans = _spans(draws, plan.cost, workers.threads)
-    if workers.local and model.visible == len(model.factors.cards):
-        if workers.threads > 1 and len(spans) > 1:
+    in_place = workers.local and model.visible == len(model.factors.cards)
+    spans = _spans(draws, plan.cost, workers.threads, MOST_JOB_NANOSECONDS if in_place else SENT_JOB_NANOSECONDS)
+    if in_place:
+        if workers.threads > 1 and result.nbytes > CLAIM_BYTES and spans[0][1] * result.itemsize < HUGE_PAGE:
             _claim_pages(result, workers)
         jobs = [(result, start, stop - start, stream.key, start) for start, stop in spans]
         for (_, stop), _ in zip(spans, workers.map(_draw_into, plan, jobs), strict=True):
@@ -56,21 +59,20 @@ def _plan(model: IndexedModel) -> _Plan:
     return _plans[model]
 
 
-def _spans(draws: int, cost: float, threads: int) -> list[tuple[int, int]]:
+def _spans(draws: int, cost: float, threads: int, longest: float) -> list[tuple[int, int]]:
     """Equal jobs, as many for each thread, that are short enough for Ctrl-C and long enough to be worth a thread."""
-    work = draws * cost
-    rounds = max(min(work // (threads * LEAST_JOB_NANOSECONDS), JOBS_PER_THREAD, draws // (threads * LANES) + 1), 0)
-    jobs = max(threads * int(max(rounds, -(-work // (threads * MOST_JOB_NANOSECONDS)))), 1) if rounds else 1
-    size = whole_blocks(max(-(-draws // jobs), 1))
+    work = max(draws * cost, 1.0)
+    threads = min(threads, math.ceil(work / LEAST_JOB_NANOSECONDS))
+    jobs = threads * math.ceil(work / (threads * longest))
+    size = whole_blocks(max(math.ceil(draws / jobs), GROUP))
     return [(start, min(start + size, draws)) for start in range(0, draws, size)]
 
 
 def _claim_pages(result: Codes, workers: Workers) -> None:
-    """Every job writes to every row, so threads would otherwise wait while the system clears the same huge page."""
+    """Every job writes to every row, so where rows are short all the threads would fault on the same page at once."""
     memory = result.reshape(-1).view(np.uint8)
-    if len(memory) > CLAIM_BYTES:
-        for _ in workers.map(_touch, memory, [(start,) for start in range(0, len(memory), CLAIM_BYTES)]):
-            pass
+    for _ in workers.map(_touch, memory, [(start,) for start in range(0, len(memory), CLAIM_BYTES)]):
+        pass
 
 
 def _touch(memory: Codes, start: int) -> None:

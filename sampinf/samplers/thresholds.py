@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from sampinf.model.indexed import Codes, Factors, Floats, Ints, starts
 from sampinf.problem.jit import inlined, kernel
 from sampinf.problem.vectors import piece
-from sampinf.samplers.lookup import BLOCK
+from sampinf.samplers.lookup import BLOCK, SCAN_FLOATS
 
 ESCAPE = 255  # states from this one up own no bytes, and are drawn from the remainders alone
 SHORT_ROWS = 256  # a table of no more rows is indexed by a byte, and is stored slot by slot as well as row by row
@@ -22,7 +22,7 @@ SHORT_ROWS = 256  # a table of no more rows is indexed by a byte, and is stored 
 Bytes = NDArray[np.uint8]
 Nodes = NDArray[Any]
 _FIELDS = "variable place card rows first_parent parents first_entry slots first_slot escapes"
-NODE = np.dtype([(field, np.int64) for field in _FIELDS.split()])
+NODE = np.dtype([(field, np.int64) for field in _FIELDS.split()], align=True)
 
 
 class Thresholds(NamedTuple):
@@ -47,7 +47,7 @@ class Thresholds(NamedTuple):
         nodes["first_parent"] = factors.scope_start[order]
         nodes["parents"] = np.diff(factors.scope_start)[order] - 1
         nodes["first_entry"] = starts(sizes)[:-1]
-        remainders = np.empty(sizes.sum())
+        remainders = np.ones(sizes.sum() + SCAN_FLOATS)
         _split_rows(nodes, factors.table_start, factors.values, remainders)
         first_slots = starts(nodes["rows"] * nodes["slots"] * (1 + (nodes["rows"] <= SHORT_ROWS)))
         nodes["first_slot"] = first_slots[:-1]
@@ -63,7 +63,7 @@ class Thresholds(NamedTuple):
         """About the nanoseconds that one draw of all the variables takes."""
         passes = self.nodes["slots"] * -(-self.nodes["rows"] // BLOCK)
         escapes = self.nodes["escapes"] / 256 * np.log2(2 * self.nodes["card"])
-        return float(np.sum(0.05 + 0.02 * self.nodes["parents"] + np.minimum(0.01 * passes, 0.7) + escapes))
+        return float(np.sum(0.12 + 0.02 * self.nodes["parents"] + np.minimum(0.01 * passes, 0.7) + escapes))
 
 
 def code_type(cards: Ints) -> np.dtype[Any]:
