@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from sampinf.errors import SampinfWarning
-from sampinf.estimates import remote
+from sampinf.estimates import crew, remote
 from sampinf.estimates.workers import Workers
 
 SPAWN = multiprocessing.get_context("spawn")
@@ -175,6 +175,24 @@ def test_ctrl_c_cancels_the_queue_and_does_not_wait():
     release.set()
     time.sleep(0.02)
     assert 2 not in started
+
+
+def test_helpers_come_back_after_a_pause():
+    def jobs():
+        for _ in range(3):
+            yield from [(20,)] * 2
+            time.sleep(2 * crew.IDLE_SECONDS)
+
+    with Workers(2) as workers:
+        assert sorted(workers.map(call, threading.Barrier(2).wait, jobs())) == [0, 0, 0, 1, 1, 1]
+
+
+def test_results_that_are_never_finished_hold_no_thread():
+    before = set(threading.enumerate())
+    with Workers(3) as workers:
+        results = workers.map(call, abs, numbered(1000))
+        assert next(results) == 0
+    assert set(threading.enumerate()) <= before
 
 
 def test_no_job_writes_after_the_results_are_abandoned():

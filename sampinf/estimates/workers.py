@@ -11,6 +11,7 @@ from itertools import chain, islice
 from typing import Any, Self, TypeVar
 
 from sampinf.errors import SampinfWarning
+from sampinf.estimates.crew import Crew
 from sampinf.estimates.dispatch import Dispatch, Job
 from sampinf.estimates.remote import ExecutorFailure, Parcel, remote_dispatch
 
@@ -64,8 +65,9 @@ class Workers:
                 yield function(plan, *job)
             return
         process = os.getpid()
-        pool = self._pools.get(process) or self._pools.setdefault(process, ThreadPoolExecutor(self.threads, "sampinf"))
-        yield from Dispatch(pool, self.threads, function, plan).results(chain(first, jobs))
+        if process not in self._pools:
+            self._pools.setdefault(process, ThreadPoolExecutor(self.threads - 1, "sampinf"))
+        yield from Crew(self._pools[process], self.threads, function, plan).results(chain(first, jobs))
 
     def _map_away(self, dispatch: Dispatch, jobs: Iterable[Job]) -> Generator[Any, None, None]:
         unanswered: deque[Job] = deque()
