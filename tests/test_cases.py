@@ -210,6 +210,11 @@ def test_the_first_accent_may_come_late(encoding, sample, saved, monkeypatch):
     assert codes_of(saved(text.encode(encoding)), {"size": ("low", "élevé")}) == [[0] * 30 + [1] * 30]
 
 
+@pytest.mark.parametrize(("state", "encoding"), [("≥5", "utf-8"), ("€µ±°", "cp1252")])
+def test_symbols_are_not_taken_for_another_encoding(state, encoding, saved):
+    assert codes_of(saved(f"a\n{state}\n".encode(encoding)), {"a": (state,)}) == [[0]]
+
+
 def test_a_case_with_nothing_observed_is_not_lost(saved):
     with pytest.warns(SampinfWarning, match="line 3"):
         assert codes_of(saved("xray,flag\nyes,\n,\n\nno,TRUE\n,\n,\n")) == [[0, -1, 1], [-1, -1, 0]]

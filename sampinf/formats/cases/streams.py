@@ -44,7 +44,8 @@ def encoding_of(file: str) -> str:
         for _ in range(1000):  # end on a whole character
             if not sample[-1:].isascii():
                 sample += stream.read(2)
-    match = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    encodings = ["utf_8", "utf_16", "cp1252"]  # the first that fits is taken, however odd the text looks
+    match = from_bytes(sample, steps=1, chunk_size=0, cp_isolation=encodings, preemptive_behaviour=False).best()
     if match is None:
         raise FormatError(file, None, "this is not a text file in UTF-8, UTF-16 or Windows-1252")
     return "utf_8_sig" if match.encoding == "utf_8" else match.encoding
