@@ -75,6 +75,11 @@ class MostProbable(Result):
     def posterior(self) -> float:
         return 10.0**self.log10_posterior
 
+    @property
+    def knows_posterior(self) -> bool:
+        """Whether the posterior has been asked for. Showing a result never starts that work."""
+        return "log10_posterior" in vars(self)
+
     def _labelled(self, codes: Codes | Sequence[int]) -> dict[str, str]:
         names, states = self.model.variables, self.model.states
         pairs = zip(self.query, np.asarray(codes).tolist(), strict=True)
@@ -87,7 +92,10 @@ class MostProbable(Result):
         """A row for each assignment, best first."""
         assignments, log10, stderr = zip(*self._ranked(), strict=True)
         states = {name: [assignment[name] for assignment in assignments] for name in self.assignment}
-        return states | {unused_name("log10", states): list(log10), unused_name("log10_stderr", states): list(stderr)}
+        numbers = {"log10": list(log10), "log10_stderr": list(stderr)}
+        if self.knows_posterior:
+            numbers["posterior"] = [10.0 ** (score - self.log10 + self.log10_posterior) for score in log10]
+        return states | {unused_name(name, states): column for name, column in numbers.items()}
 
     def verdict(self) -> str:
         """Whether the assignment is proved to be the best, in words."""
@@ -107,7 +115,7 @@ class MostProbable(Result):
             header = ["variable", "best", *(f"#{rank}" for rank in range(2, len(ranked) + 1))]
             rows += [[""] * len(header), ["log10", *map(_score_text, ranked)]]
         notes.append(f"log10 P(assignment, evidence) = {_score_text(ranked[0])}")
-        if "log10_posterior" in vars(self):
+        if self.knows_posterior:
             notes.append(f"P(assignment | evidence) = {power_text(self.log10_posterior, 4)}")
         title = f"Most probable assignment{given_text(self.model, self.findings)}"
         return Table(title, header, rows, len(header), [*notes, self.verdict()])

@@ -1,0 +1,92 @@
+"""The `sampinf` command. Results go to standard output, and everything else to standard error."""
+
+import argparse
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from sampinf import __version__
+from sampinf.cli.messages import say, show_warning, with_flags
+from sampinf.errors import NotConvergedError, SampinfError
+
+# Each is a module here with `add_arguments(parser)` and `run(args)`. Its docstring is its help. They are all imported
+# on every run, so they reach the tasks through the lazy names of `sampinf`.
+COMMANDS = ("pr", "mar", "map", "mmap", "sample", "convert", "info")
+
+FAILED, MISUSED, NOT_CONVERGED, INTERRUPTED, PIPE_CLOSED = 1, 2, 3, 130, 141
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        say(f"error: {message} (see '{self.prog} --help')")
+        self.exit(MISUSED)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="sampinf",
+        description="Inference in discrete Bayesian networks and Markov random fields, with error bars.",
+        epilog="Example: sampinf mar asia.bif -e xray=yes -e dysp=yes. Each command has its own --help.",
+    )
+    parser.add_argument("--version", action="version", version=f"sampinf {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name in COMMANDS:
+        module = import_module(f"{__name__}.{name}")
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
+        command.set_defaults(run=module.run, parser=command)
+        module.add_arguments(command)
+    return parser
+
+
+def _run(argv: Sequence[str] | None) -> None:
+    from sampinf.cli.paths import check_paths
+
+    args, unknown = _parser().parse_known_args(argv)
+    if unknown:
+        args.parser.error(f"unrecognized arguments: {' '.join(unknown)}")
+    check_paths(args)
+    try:
+        args.run(args)
+    finally:
+        sys.stdout.flush()  # so that a closed pipe or a full disk shows here, and not as Python exits
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and return the exit status."""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = show_warning
+            _run(argv)
+    except NotConvergedError as error:
+        say(f"error: {with_flags(str(error))}")
+        if error.result is not None:
+            say("to see an answer anyway, marked as unreliable, give a budget with --seconds or --draws")
+        return NOT_CONVERGED
+    except SampinfError as error:
+        say(f"error: {with_flags(str(error))}")
+        return FAILED
+    except KeyboardInterrupt:
+        say("interrupted")
+        return INTERRUPTED
+    except MemoryError:
+        say("error: out of memory; try a lower --memory-mb or fewer --draws")
+        return FAILED
+    except BrokenPipeError:
+        _discard_output()
+        return PIPE_CLOSED
+    except OSError as error:
+        _discard_output()
+        say(f"error: {error}")
+        return FAILED
+    return 0
+
+
+def _discard_output() -> None:
+    """Python flushes standard output once more as it exits, and would report the same failure again."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,80 @@
+"""The model argument, and the options that mean the same in every task."""
+
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from contextlib import ExitStack, contextmanager
+from importlib.util import find_spec
+from typing import Any
+
+import sampinf
+from sampinf.cli.paths import InputFile
+from sampinf.errors import OptionError
+from sampinf.model.network import Model
+
+OPTIONS = ("method", "tolerance", "draws", "seconds", "memory_mb", "max_table", "seed", "threads", "progress")
+METHODS = "auto (the default), enumeration, elimination, forward, likelihood_weighting, importance, gibbs, annealing"
+CONNECT_SECONDS = 10
+
+
+def add_model(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "model", type=InputFile, metavar="MODEL", help="a BIF, XMLBIF, NET, XDSL or UAI file; may be .gz"
+    )
+    parser.add_argument(
+        "--table-order",
+        choices=("uai", "agrum"),
+        help="the order of the tables in a UAI file that aGrUM may have written",
+    )
+
+
+def load_model(args: Namespace) -> Model:
+    return sampinf.load(args.model, table_order=args.table_order)
+
+
+def whole_number(text: str) -> int:
+    """Also in the form 1e6."""
+    try:
+        if (number := float(text)).is_integer():
+            return int(text) if text.isdecimal() else int(number)
+    except ValueError:
+        pass
+    raise ArgumentTypeError(f"{text!r} is not a whole number")
+
+
+def add_options(parser: ArgumentParser, draws: str = "a budget: stop after this many draws") -> None:
+    add = parser.add_argument_group("method and budget").add_argument
+    add("--method", metavar="NAME", help=METHODS)
+    add("--tolerance", type=float, metavar="X", help="stop when every 95%% interval is within this (default 0.005)")
+    add("--draws", type=whole_number, metavar="N", help=draws)
+    add("--seconds", type=float, metavar="S", help="a budget: stop after this long")
+    add("--memory-mb", type=whole_number, metavar="MB", help="cap on tables and particles (default 2048)")
+    add(
+        "--max-table", type=whole_number, metavar="N", help="cap on the entries of a table in a proposal or Gibbs block"
+    )
+    add("--seed", type=whole_number, metavar="N", help="the same seed and draws give the same answer")
+    add("--threads", type=whole_number, metavar="N", help="default: every usable core")
+    add("--dask", metavar="ADDRESS", help="run on the Dask cluster whose scheduler is at this address")
+    add("--progress", action=BooleanOptionalAction, help="a bar on standard error (default: on a terminal, past 2 s)")
+
+
+@contextmanager
+def task_options(args: Namespace) -> Iterator[dict[str, Any]]:
+    """The keywords for a task. A connection to a cluster lasts as long as the block."""
+    options = {name: getattr(args, name) for name in OPTIONS if getattr(args, name) is not None}
+    with ExitStack() as stack:
+        if args.dask is not None:
+            options["executor"] = _cluster(args.dask, stack)
+        yield options
+
+
+def _cluster(address: str, stack: ExitStack) -> Executor:
+    if find_spec("distributed") is None:
+        raise OptionError("--dask needs Dask, which is not installed: pip install distributed")
+    from distributed import Client
+
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise OptionError(f"cannot reach a Dask scheduler at {address!r}: {error}") from None
+    return stack.enter_context(client).get_executor()

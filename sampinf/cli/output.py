@@ -1,0 +1,79 @@
+"""Where a command's answer goes, and in which format."""
+
+import json
+import math
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from sampinf.cli.paths import OutputFile
+from sampinf.errors import OptionError
+from sampinf.formats.files import atomic_write, extension
+from sampinf.formats.spreadsheet import KINDS
+
+UAI_EXTENSIONS = ("uai", "pr", "mar", "map", "mpe", "mmap")
+BINARY = ("xlsx", "parquet")
+
+
+def add_output(parser: ArgumentParser, formats: Sequence[str]) -> Any:
+    """Add -o and --format, whose default is the first of `formats`. Returns their group, for more flags."""
+    group = parser.add_argument_group("output")
+    group.add_argument("-o", "--output", type=_output_file, metavar="FILE", help="write here, not to standard output")
+    group.add_argument(
+        "--format", type=str.lower, choices=formats, help=f"default: by the extension of -o, or else {formats[0]}"
+    )
+    parser.set_defaults(formats=formats)
+    return group
+
+
+def _output_file(text: str) -> OutputFile | None:
+    return None if text == "-" else OutputFile(text)
+
+
+def output_format(args: Namespace) -> str:
+    """One of the command's formats. Call it before the work starts, since it refuses what cannot be written."""
+    ending = "" if args.output is None else extension(args.output)[1:]
+    implied = "uai" if ending in UAI_EXTENSIONS else ending if ending in ("json", *KINDS) else None
+    chosen = args.format or implied or args.formats[0]
+    if chosen not in args.formats:
+        raise OptionError(f"this command cannot write .{ending}; its formats are {', '.join(args.formats)}")
+    if chosen != ending and (chosen in BINARY or ending in BINARY):
+        raise OptionError(
+            f"{chosen} output needs -o with a name that ends in .{'txt' if chosen == 'table' else chosen}"
+        )
+    return chosen
+
+
+def write_text(text: str, path: str | None) -> None:
+    text = text.removesuffix("\n") + "\n"
+    if path is None:
+        encoding = sys.stdout.encoding or "utf-8"
+        sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
+    else:
+        with atomic_write(path) as file:
+            file.write(text.encode())
+
+
+def json_text(fields: Mapping[str, Any]) -> str:
+    """An object with a field on each line. JSON has no infinity, so that is null."""
+    return "{\n" + ",\n".join(f"  {json.dumps(name)}: {_json(value)}" for name, value in fields.items()) + "\n}"
+
+
+def _json(value: Any) -> str:
+    try:
+        return json.dumps(value, allow_nan=False, default=_plain)
+    except ValueError:  # rare, and walking through millions of draws to find out would be slow
+        return json.dumps(_finite(value), default=_plain)
+
+
+def _plain(value: Any) -> Any:
+    return dict(value) if isinstance(value, Mapping) else value.tolist()
+
+
+def _finite(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_finite, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value

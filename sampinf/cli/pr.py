@@ -1,0 +1,26 @@
+"""The probability of the evidence, or a Markov network's partition function."""
+
+from argparse import ArgumentParser, Namespace
+from functools import partial
+
+import sampinf
+from sampinf.cli.answer import add_answer, answer, attributes
+from sampinf.cli.evidence import add_evidence, model_and_evidence
+from sampinf.cli.options import add_model, add_options
+from sampinf.formats.uai_results import pr_text
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_model(parser)
+    add_evidence(parser)
+    add_options(parser)
+    add_answer(parser, ("convergence", "network"))
+
+
+def run(args: Namespace) -> None:
+    answer(
+        args,
+        partial(sampinf.probability, *model_and_evidence(args)),
+        fields=lambda result: attributes(result, "log10", "log10_stderr", "log10_interval", "value"),
+        uai=lambda result: pr_text(result.log10),
+    )

@@ -1,0 +1,159 @@
+"""Posterior probabilities as bars with their intervals, beside the prior."""
+
+import math
+import warnings
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+import sampinf
+from sampinf.errors import NotConvergedError, OptionError, SampinfWarning, TooLargeError
+from sampinf.plots.figures import require_matplotlib
+from sampinf.plots.rows import Row, as_list, likeliest_rows
+from sampinf.plots.sheet import FAINT, POSTERIOR, PRIOR, RULE, TINT, Sheet, label, text_width, widest
+from sampinf.tasks.results import Joint, Marginals
+from sampinf.tasks.results.wording import given_text
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MOST_VARIABLES, MOST_STATES, MOST_COMBINATIONS = 40, 8, 40
+PRIOR_SECONDS = 3.0
+ROW, HEADING, BAR, LEGEND, AXIS, GUTTER = 14.0, 20.0, 150.0, 16.0, 16.0, 22.0
+
+
+class _Group(NamedTuple):
+    name: str
+    rows: list[Row]
+
+    @property
+    def height(self) -> float:
+        return HEADING + ROW * len(self.rows)
+
+
+def posterior(
+    result: Marginals | Joint, variables: Iterable[str] | None = None, *, prior: Marginals | Joint | bool = True
+) -> "Figure":
+    """A bar for each state, with its 95% interval.
+
+    `prior` is a result to compare with, True to work out the one without evidence, or False for none. Without
+    `variables`, a large result shows the 40 that moved the most.
+    """
+    require_matplotlib()
+    if not isinstance(result, Marginals | Joint):
+        raise OptionError(f"posterior bars need the result of marginals or joint, not {type(result).__name__}")
+    if isinstance(result, Joint) and variables is not None:
+        raise OptionError("a joint distribution is drawn over all of its variables")
+    names = list(result.variables) if isinstance(result, Joint) else _chosen(result, variables)
+    notes = [f"Method: {result.provenance()}" + ("" if result.exact else ". Whiskers are 95% intervals")]
+    if not isinstance(prior, bool):
+        baseline: Marginals | Joint | None = _comparable(prior, result, names)
+    elif prior and result.findings and names:
+        baseline = _without_evidence(result, names)
+        notes += [] if baseline else ["The prior is left out: it could not be worked out quickly"]
+    else:
+        baseline = None
+    if isinstance(result, Joint):
+        labels = [", ".join(states) for states in result]
+        rows = likeliest_rows(labels, result.estimate, MOST_COMBINATIONS, baseline and baseline.estimate.value)  # type: ignore[arg-type]
+        groups = [_Group(", ".join(map(label, names)), rows)]
+    else:
+        assert not isinstance(baseline, Joint)
+        if variables is None and len(names) > MOST_VARIABLES:
+            which = f"The {MOST_VARIABLES} that moved the most" if baseline else f"The first {MOST_VARIABLES}"
+            notes.append(f"{which}, of {len(names):,} variables. Name others to see them")
+            names = (_by_movement(result, baseline, names) if baseline else names)[:MOST_VARIABLES]
+        groups = [
+            _group(result, baseline, name, MOST_STATES if len(names) > 4 else MOST_COMBINATIONS) for name in names
+        ]
+    title = f"Posterior{given_text(result.model, result.findings)}" if result.findings else "Probabilities"
+    alerts = result.alerts() + [f"Prior: {alert}" for alert in (baseline.alerts() if baseline else [])]
+    return _draw(groups, baseline is not None, title, alerts, notes)
+
+
+def _chosen(result: Marginals, variables: Iterable[str] | None) -> list[str]:
+    if variables is None:
+        return result.unobserved()
+    return [result.spelling(name) for name in as_list(variables)]
+
+
+def _comparable(prior: Marginals | Joint, result: Marginals | Joint, names: list[str]) -> Marginals | Joint:
+    if type(prior) is not type(result) or (isinstance(prior, Joint) and prior.variables != result.variables):
+        raise OptionError("the prior must be a result of the same task, over the same variables")
+    held = set(prior.variables)
+    for name in names:
+        if name not in held or prior.model.states[name] != result.model.states[name]:
+            raise OptionError(f"the prior does not hold {name!r} with the same states")
+    return prior
+
+
+def _without_evidence(result: Marginals | Joint, names: list[str]) -> Marginals | Joint | None:
+    task = sampinf.joint if isinstance(result, Joint) else sampinf.marginals
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", SampinfWarning)
+        try:
+            prior = task(
+                result.model, query=names, tolerance=0.002, seconds=PRIOR_SECONDS, seed=result.seed, progress=False
+            )
+        except (NotConvergedError, TooLargeError):
+            return None
+    return prior if prior.reliable else None
+
+
+def _by_movement(result: Marginals, prior: Marginals, names: list[str]) -> list[str]:
+    """By total variation distance, largest first."""
+    return sorted(names, key=lambda name: -np.abs(result.estimate_of(name).value - prior.estimate_of(name).value).sum())
+
+
+def _group(result: Marginals, prior: Marginals | None, name: str, most: int) -> _Group:
+    before = None if prior is None else prior.estimate_of(name).value
+    return _Group(label(name), likeliest_rows(result.model.states[name], result.estimate_of(name), most, before))
+
+
+def _columns(groups: list[_Group]) -> list[list[_Group]]:
+    """Columns of about one height, as many as make the figure roughly square."""
+    total = sum(group.height for group in groups)
+    count = max(1, round(math.sqrt(total / 300)))
+    columns: list[list[_Group]] = [[] for _ in range(count)]
+    done = 0.0
+    for group in groups:
+        columns[int((done + group.height / 2) / total * count)].append(group)
+        done += group.height
+    return [column for column in columns if column]
+
+
+def _draw(groups: list[_Group], compared: bool, title: str, alerts: list[str], notes: list[str]) -> "Figure":
+    columns = _columns(groups)
+    bar = BAR * (1.8 if len(columns) == 1 else 1)
+    indent = widest(row.label for group in groups for row in group.rows) + 14
+    width = max(indent + bar + text_width(">99.9%") + 8, widest((group.name for group in groups), bold=True))
+    top = LEGEND * compared
+    height = top + max((sum(group.height for group in column) for column in columns), default=0) + AXIS
+    sheet = Sheet(len(columns) * (width + GUTTER) - GUTTER, height, title, alerts, notes)
+    for x, name, color in ((0, "posterior", POSTERIOR), (80, "prior", PRIOR)) * compared:
+        sheet.box(x, 1, 16, 7, color)
+        sheet.text(x + 20, 4.5, name)
+    for number, column in enumerate(columns):
+        left, y = number * (width + GUTTER), top
+        for group in column:
+            sheet.text(left, y + HEADING - 7, group.name, bold=True)
+            _draw_rows(sheet, group.rows, left + indent, y + HEADING, bar, compared)
+            y += group.height
+        for tick in (0, 0.25, 0.5, 0.75, 1):
+            sheet.text(left + indent + tick * bar, y + 9, f"{tick:.0%}", "center", size=7.5, color=FAINT)
+    return sheet.finished()
+
+
+def _draw_rows(sheet: Sheet, rows: list[Row], x: float, top: float, bar: float, compared: bool) -> None:
+    sheet.box(x, top, bar, ROW * len(rows), TINT)
+    for tick in (0, 0.25, 0.5, 0.75, 1):
+        sheet.box(x + tick * bar - 0.3, top, 0.6, ROW * len(rows), RULE)
+    thickness = 7.0 if compared else 10.0
+    for number, row in enumerate(rows):
+        y = top + number * ROW
+        sheet.text(x - 5, y + ROW / 2, row.label, "right")
+        sheet.box(x, y + 2, row.value * bar, thickness, POSTERIOR)
+        sheet.box(x, y + 2 + thickness, row.prior * bar, 3.5, PRIOR)
+        sheet.interval(x + row.low * bar, x + row.high * bar, y + 2 + thickness / 2)
+        sheet.text(x + bar + 6 + text_width(">99.9%"), y + ROW / 2, row.percent, "right")

@@ -1,0 +1,163 @@
+"""The network, drawn with its evidence and with a result in its boxes."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from sampinf.errors import OptionError
+from sampinf.model.network import BayesianNetwork, Model
+from sampinf.plots.figures import require_matplotlib
+from sampinf.plots.layout import Layout, layered
+from sampinf.plots.rows import Row, as_list, likeliest_rows
+from sampinf.plots.sheet import (
+    EVIDENCE,
+    EVIDENCE_TINT,
+    FAINT,
+    POSTERIOR,
+    RULE,
+    TINT,
+    Point,
+    Sheet,
+    label,
+    text_width,
+    widest,
+)
+from sampinf.plots.structure import model_edges, neighbourhood, pointing_outwards
+from sampinf.tasks.results import Marginals, MostProbable, Result
+from sampinf.tasks.results.wording import finding_text, given_text, observed_state
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MOST_VARIABLES, NEIGHBOURHOOD, MOST_STATES = 80, 30, 5
+FOCUS = 4  # evidence is often scattered, and a neighbourhood of all of it would be a heap of fragments
+HEADING, ROW, BAR, PAD, ARROW = 17.0, 11.5, 36.0, 5.0, 6.0
+
+
+class _Card(NamedTuple):
+    name: str
+    caption: str  # the evidence, or the assigned state
+    rows: list[Row]
+    observed: bool
+
+    @property
+    def size(self) -> tuple[float, float]:
+        bars = widest(row.label for row in self.rows) + BAR + text_width(">99.9%") + 2 * PAD if self.rows else 0
+        lines = len(self.rows) + bool(self.caption)
+        width = max(bars, text_width(self.name, bold=True), text_width(self.caption), 30)
+        return width + 2 * PAD, HEADING + ROW * lines + (PAD if lines else 0)
+
+
+def network(subject: Model | Result, variables: Iterable[str] | None = None) -> "Figure":
+    """A model or the model of a result, with its evidence and any marginals or assignment.
+
+    Without `variables`, a model of more than 80 shows only those nearest to the query or the evidence.
+    """
+    require_matplotlib()
+    if not isinstance(subject, Model | Result):
+        raise OptionError(f"a network plot needs a model or a result, not {type(subject).__name__}")
+    model, result = (subject.model, subject) if isinstance(subject, Result) else (subject, None)
+    directed, count, edges = isinstance(model, BayesianNetwork), len(model.variables), model_edges(model)
+    notes = [] if result is None else [f"Method: {result.provenance()}"]
+    if variables is not None:
+        shown = sorted({model.number(name) for name in as_list(variables)})
+    elif count > MOST_VARIABLES:
+        focus = _focus(result)
+        shown = neighbourhood(count, edges, focus, NEIGHBOURHOOD)
+        names = ", ".join(label(model.variables[variable]) for variable in focus)
+        notes.append(f"{len(shown)} of {count:,} variables, those nearest to {names}. Name others to see them")
+    else:
+        shown = list(range(count))
+    place = {variable: at for at, variable in enumerate(shown)}
+    inside = [(place[first], place[second]) for first, second in edges if first in place and second in place]
+    cut = {place[end] for edge in edges if (edge[0] in place) != (edge[1] in place) for end in edge if end in place}
+    cards = [_card(model, result, variable, " …" * (at in cut)) for at, variable in enumerate(shown)]
+    notes += ["A name followed by … has neighbours that are not shown"] * bool(cut)
+    notes += ["Evidence is in orange"] * any(card.observed for card in cards)
+    notes += [result.verdict()] if isinstance(result, MostProbable) else []
+    sizes = [card.size for card in cards]
+    layout = layered(sizes, inside if directed else pointing_outwards(len(shown), inside))
+    height = layout.bands[-1][1] if cards else 0
+    sheet = Sheet(layout.width, height, _title(model, result), [] if result is None else result.alerts(), notes)
+    _draw_edges(sheet, layout, sizes, directed)
+    for card, centre, layer in zip(cards, layout.centres, layout.layers, strict=False):
+        _draw_card(sheet, card, centre, layout.bands[layer][0])
+    return sheet.finished()
+
+
+def _focus(result: Result | None) -> list[int]:
+    if result is None:
+        return [0]
+    query: Sequence[int] = getattr(result, "query", ())
+    if 0 < len(query) <= NEIGHBOURHOOD // 2:
+        return list(query)
+    return list(result.findings)[:FOCUS] or list(query[:1]) or [0]
+
+
+def _title(model: Model, result: Result | None) -> str:
+    kind = "Bayesian network" if isinstance(model, BayesianNetwork) else "Markov network"
+    kind = "Most probable assignment" if isinstance(result, MostProbable) else kind
+    return kind + ("" if result is None else given_text(model, result.findings))
+
+
+def _card(model: Model, result: Result | None, variable: int, suffix: str) -> _Card:
+    name = model.variables[variable]
+    weights = None if result is None else result.findings.get(variable)
+    caption, rows = "" if weights is None else finding_text(model.states[name], weights).strip().removeprefix("="), []
+    if weights is None or observed_state(weights) is None:
+        if isinstance(result, Marginals) and variable in result.query:
+            rows = likeliest_rows(model.states[name], result.estimate_of(name), MOST_STATES)
+        elif isinstance(result, MostProbable) and variable in result.query:
+            caption = result.assignment[name]
+    return _Card(label(name) + suffix, label(caption), rows, weights is not None)
+
+
+def _draw_card(sheet: Sheet, card: _Card, centre: float, top: float) -> None:
+    width, height = card.size
+    left = centre - width / 2
+    sheet.box(left, top, width, height, *((EVIDENCE_TINT, EVIDENCE) if card.observed else (TINT, FAINT)))
+    sheet.text(centre, top + HEADING / 2, card.name, "center", bold=True)
+    y = top + HEADING + ROW / 2
+    if card.caption:
+        sheet.text(centre, y, card.caption, "center")
+        y += ROW
+    x = left + width - 2 * PAD - text_width(">99.9%") - BAR
+    for row in card.rows:
+        sheet.text(x - PAD, y, row.label, "right")
+        sheet.box(x, y - 4, BAR, 8, RULE)
+        sheet.box(x, y - 4, BAR * row.value, 8, POSTERIOR)
+        sheet.interval(x + BAR * row.low, x + BAR * row.high, y)
+        sheet.text(left + width - PAD, y, row.percent, "right")
+        y += ROW
+
+
+def _ports(layout: Layout, sizes: Sequence[tuple[float, float]], end: int, beside: int) -> dict[int, float]:
+    """Where each route meets the box at one of its ends: spread along the side, in the order that they arrive."""
+    by_box = defaultdict(list)
+    for number, route in sorted(enumerate(layout.routes), key=lambda item: layout.centres[item[1][beside]]):
+        by_box[route[end]].append(number)
+    return {
+        number: layout.centres[box] + (at - (len(numbers) - 1) / 2) * min(14, sizes[box][0] / (len(numbers) + 1))
+        for box, numbers in by_box.items()
+        for at, number in enumerate(numbers)
+    }
+
+
+def _draw_edges(sheet: Sheet, layout: Layout, sizes: Sequence[tuple[float, float]], directed: bool) -> None:
+    """Straight down through each layer, and a smooth curve across the gap to the next."""
+    exits, entries = _ports(layout, sizes, 0, 1), _ports(layout, sizes, -1, -2)
+    t = np.linspace(0, 1, 24)
+    across, down = t * t * (3 - 2 * t), t * (1.5 - 1.5 * t + t * t)
+    for number, route in enumerate(layout.routes):
+        xs = [exits[number], *(layout.centres[lane] for lane in route[1:-1]), entries[number]]
+        bands = [layout.bands[layout.layers[stop]] for stop in route]
+        points: list[Point] = [(xs[0], bands[0][0] + sizes[route[0]][1])]
+        for (x0, (_, y0)), (x1, (y1, _)) in pairwise(zip(xs, bands, strict=True)):
+            points += zip(x0 + (x1 - x0) * across, y0 + (y1 - ARROW - y0) * down, strict=True)
+        x, y = xs[-1], bands[-1][0]
+        sheet.line(points if directed else [*points, (x, y)], FAINT)
+        if directed:
+            sheet.polygon([(x, y), (x - 2.6, y - ARROW), (x + 2.6, y - ARROW)], FAINT)

@@ -1,0 +1,109 @@
+"""Estimates against the number of draws."""
+
+import math
+from collections.abc import Iterable
+from itertools import islice
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from sampinf.errors import OptionError
+from sampinf.plots.figures import require_matplotlib
+from sampinf.plots.rows import as_list
+from sampinf.plots.sheet import FAINT, POSTERIOR, RULE, SIZE, Sheet, label, plain, widest
+from sampinf.tasks.results import Joint, Marginals, MostProbable, Probability, Result
+from sampinf.tasks.results.wording import given_text
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+MOST_PANELS = 9
+PANEL_WIDTH, PANEL_HEIGHT = 190.0, 105.0
+LEFT, RIGHT, ABOVE, BELOW = 56.0, 12.0, 22.0, 34.0  # room around a panel for its labels
+NORMAL_95 = 1.96
+
+
+class _Panel(NamedTuple):
+    title: str
+    position: int  # in each checkpoint's numbers
+    value: float
+    stderr: float
+
+
+def convergence(result: Result, variables: Iterable[str] | None = None) -> "Figure":
+    """How the answer settled: a panel for each of the least certain numbers, or the best score of a search."""
+    require_matplotlib()
+    panels = _panels(result, variables)
+    notes = [f"Method: {result.provenance()}"]
+    if not result.history:
+        notes.append("The answer is exact, so there were no draws" if result.exact else "The run kept no history")
+    elif not isinstance(result, MostProbable):
+        notes.append("Bands reach 1.96 standard errors either way. The dashed line is the final estimate")
+    columns = min(3, max(1, len(panels))) if len(panels) != 4 else 2
+    zoom = 2 if len(panels) == 1 else 1
+    width = max(PANEL_WIDTH * zoom, widest((panel.title for panel in panels), bold=True))
+    cell_width, cell_height = LEFT + width + RIGHT, ABOVE + PANEL_HEIGHT * zoom + BELOW
+    title = f"Estimates against draws{given_text(result.model, result.findings)}"
+    sheet = Sheet(columns * cell_width, math.ceil(len(panels) / columns) * cell_height, title, result.alerts(), notes)
+    for number, panel in enumerate(panels):
+        x, y = number % columns * cell_width + LEFT, number // columns * cell_height + ABOVE
+        sheet.text(x, y - 9, panel.title, bold=True)
+        _draw(sheet.inset(x, y, width, PANEL_HEIGHT * zoom), result, panel)
+    return sheet.finished()
+
+
+def _panels(result: Result, variables: Iterable[str] | None) -> list[_Panel]:
+    if variables is not None and not isinstance(result, Marginals):
+        raise OptionError("only the result of marginals has variables to choose from")
+    if isinstance(result, Probability):
+        return [_Panel("log10 of the probability of the evidence", 0, result.log10, result.log10_stderr)]
+    if isinstance(result, MostProbable):
+        return [_Panel("best log10 score so far", 0, result.log10, result.log10_stderr)]
+    if not isinstance(result, Marginals | Joint):
+        raise OptionError(f"{type(result).__name__} has no estimate to plot against draws")
+    kept = len(result.history[0].value) if result.history else None
+    labels = result.labels() if isinstance(result, Marginals) else ((states, ", ".join(states)) for states in result)
+    least_certain: dict[object, _Panel] = {}  # of each variable's states
+    for at, (key, state) in enumerate(islice(labels, kept)):
+        title = f"{label(key)} = {label(state)}" if isinstance(key, str) else label(state)
+        panel = _Panel(title, at, result.estimate.value[at], result.estimate.stderr[at])
+        if key not in least_certain or panel.stderr > least_certain[key].stderr * (1 + 1e-9):
+            least_certain[key] = panel
+    if isinstance(result, Marginals):
+        names = result.unobserved() if variables is None else [result.spelling(name) for name in as_list(variables)]
+        if variables is not None and (missing := [name for name in names if name not in least_certain]):
+            raise OptionError(f"the run kept no history of {missing[0]!r}; put it first in the query and run again")
+        least_certain = {name: least_certain[name] for name in names if name in least_certain}
+    ranked = sorted(least_certain.values(), key=lambda panel: -panel.stderr)
+    return sorted(ranked[: MOST_PANELS if variables is None else None], key=lambda panel: panel.position)
+
+
+def _draw(axes: "Axes", result: Result, panel: _Panel) -> None:
+    from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter
+
+    search = isinstance(result, MostProbable)
+    points = [(step.draws, step.value[panel.position], step.stderr[panel.position]) for step in result.history]
+    points += [(result.draws, panel.value, panel.stderr)]
+    usable = [point for point in points if point[0] > 0 and math.isfinite(point[1])]
+    draws, value, stderr = np.array(usable, float).reshape(-1, 3).T
+    if math.isfinite(panel.value):
+        axes.axhline(panel.value, color=FAINT, linestyle="--", linewidth=0.8)
+    axes.plot(draws, value, color=POSTERIOR, marker=".", drawstyle="steps-post" if search else "default")
+    if not search:
+        limits = (-np.inf, np.inf) if isinstance(result, Probability) else (0, 1)
+        low, high = (np.clip(value + sign * NORMAL_95 * stderr, *limits) for sign in (-1, 1))
+        axes.fill_between(draws, low, high, color=POSTERIOR, alpha=0.2, linewidth=0)
+        axes.vlines(draws, low, high, color=POSTERIOR, alpha=0.5, linewidth=0.8)
+    if len(draws) and draws.max() >= 10 * draws.min():
+        axes.set_xscale("log")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if draws.max() < 300 * draws.min() else (1,)))
+        axes.xaxis.set_minor_formatter(NullFormatter())
+    else:
+        axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+    axes.xaxis.set_major_formatter(EngFormatter(sep="", usetex=False) if len(draws) else NullFormatter())
+    axes.yaxis.set_major_locator(MaxNLocator(4))
+    axes.yaxis.set_major_formatter("{x:.7g}")
+    axes.set_xlabel("draws", labelpad=2, **plain(color=FAINT))
+    axes.tick_params(which="both", labelsize=SIZE - 1, colors=FAINT)
+    axes.spines[:].set_color(RULE)
