@@ -169,7 +169,7 @@ def test_rare_states_are_drawn_at_their_rates_and_impossible_ones_never():
 def test_prior_draws_do_not_depend_on_how_the_work_is_shared(cards, monkeypatch):
     model = generated(cards, 4)
     alone = draw(model, 50_001)
-    for name, value in {"LEAST_JOB_NANOSECONDS": 100, "MOST_JOB_NANOSECONDS": 5000, "CLAIM_BYTES": 2**15}.items():
+    for name, value in {"LEAST_JOB_NANOSECONDS": 100, "MOST_JOB_NANOSECONDS": 1, "CLAIM_BYTES": 2**15}.items():
         monkeypatch.setattr(prior, name, value)
     assert np.array_equal(draw(model, 50_001, threads=3), alone)
     with ThreadPoolExecutor(2) as executor:

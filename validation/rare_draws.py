@@ -44,10 +44,10 @@ def main() -> int:
     for seed in np.random.default_rng(options.seed).integers(2**62, size=chunks).tolist():
         states = si.sample(model, CHUNK, seed=seed, progress=False).states
         for name, state in counts:
-            counts[name, state] += np.count_nonzero(states[:, model.variables.index(name)] == state)
+            counts[name, state] += int(np.count_nonzero(states[:, model.variables.index(name)] == state))
 
     draws, passed = chunks * CHUNK, True
-    lines = [(name, state, ROWS[name][0][state], draws, count) for (name, state), count in counts.items()]
+    lines = [(name, str(state), ROWS[name][0][state], draws, count) for (name, state), count in counts.items()]
     lines.append(("all rare states", "", RARE, draws * len(ROWS), sum(line[-1] for line in lines if line[2])))
     print(f"{draws:,} draws\n{'variable':16}{'state':>6}{'probability':>13}{'expected':>10}{'drawn':>7}")
     for name, state, rate, trials, count in lines:

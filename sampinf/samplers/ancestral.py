@@ -16,22 +16,24 @@ from sampinf.estimates.batches import Batch, Sampler
 from sampinf.model.indexed import Codes, Findings, Floats, IndexedModel, Ints, starts
 from sampinf.problem.jit import inlined, inner, kernel
 from sampinf.problem.streams import Stream
-from sampinf.problem.vectors import STRANDS, add_gathered, exp, fill, log, piece, tally
-from sampinf.samplers.conditional import Scratch, aligned, draw_variable, find_rows, whole_blocks
+from sampinf.problem.vectors import STRANDS, add_gathered, exp, fill, log, tally
+from sampinf.samplers.conditional import Scratch, aligned, draw_variable, find_rows
 from sampinf.samplers.generator import fork, uniform
+from sampinf.samplers.lookup import GROUP
 from sampinf.samplers.tallies import COPIES, JOINT_STATES, tally_states
 from sampinf.samplers.thresholds import Thresholds
+from sampinf.samplers.tilting import Tilted
 
-MOST_LANES, LEAST_LANES = 4096, 256
+MOST_LANES = 4096
 DRAWS_BYTES = 2**26
-_LIFT = 2.0**1000  # keeps a tiny probability times a tiny weight from underflowing
+_START: Any = np.int64(0)  # numba would compile its callees again for a literal 0
 _LOWEST = float(np.finfo(np.float64).min)
 
 
 class _Query(NamedTuple):
-    first_weight: Ints  # by node: where its rows start in `log_weights`, or -1 if it has no finding
-    log_weights: Floats
-    observed: Ints  # by node: the only state that its finding allows, or -1
+    log_sums: Floats  # these three are those of `Tilted`, by node
+    first_sum: Ints
+    observed: Ints
     wanted: Ints  # places
     first_mean: Ints
     rejection: bool
@@ -56,33 +58,23 @@ class _Totals(NamedTuple):
 
 class Ancestral(Sampler):
     def __init__(self, model: IndexedModel, findings: Findings, wanted: Sequence[int], rejection: bool) -> None:
-        assert model.order is not None
-        factors = model.factors
         variables = np.array(wanted, np.int64)
         order = _drawing_order(model, findings, variables)
-        weighed = np.fromiter(findings, np.int64, len(findings))
-        likelihoods = np.concatenate([np.empty(0), *findings.values()])
-        first_rows = starts(np.diff(factors.table_start)[weighed] // factors.cards[weighed])
-        values = factors.values.copy() if findings else factors.values
-        log_weights = np.empty(first_rows[-1])
-        first_weight, observed = np.full((2, len(factors.cards)), -1)
-        first_weight[weighed] = first_rows[:-1]
-        self._log_scale = _tilt(weighed, likelihoods, factors.cards, factors.table_start, values, log_weights, observed)
-        self._tables = Thresholds.of(factors._replace(values=values), order)
-        places = np.zeros(len(factors.cards), np.int64)
+        tilted = Tilted.of(model.factors, findings)
+        self._tables, self._log_scale = Thresholds.of(tilted.factors, order), tilted.log_scale
+        places = np.zeros(len(model.factors.cards), np.int64)
         places[order] = self._tables.nodes["place"]
-        self._cards = cards = factors.cards[variables]
-        self._query = _Query(
-            first_weight[order], log_weights, observed[order], places[variables], starts(cards), bool(rejection)
-        )
-        self._width = whole_blocks(min(max(DRAWS_BYTES // max(len(order), 1), LEAST_LANES), MOST_LANES))
+        self._cards = cards = model.factors.cards[variables]
+        first_sum, observed = tilted.first_sum[order], tilted.observed[order]
+        self._query = _Query(tilted.log_sums, first_sum, observed, places[variables], starts(cards), bool(rejection))
+        self._width = GROUP * min(DRAWS_BYTES // (GROUP * len(order) + 1) + 1, MOST_LANES // GROUP)
         self._bins = COPIES * int(cards.max(initial=JOINT_STATES))
         tally_cost = float(0.07 * np.log2(cards).sum() + cards.sum() / 1024)
         self.cost = 1.5 + self._tables.cost() + 0.3 * len(findings) + tally_cost
 
     def step(self, state: Stream, size: int, keep: int) -> tuple[Stream, Batch]:
         """The states of a kept draw whose weight is zero mean nothing."""
-        width = min(self._width, whole_blocks(max(size, 1)))
+        width = min(self._width, max(size, 1))
         draws = self._tables.empty_draws(width)
         origins, survivors = np.empty((2, width), np.uint16)
         joint, bins = np.empty(width, draws.dtype), np.empty(self._bins)
@@ -123,33 +115,6 @@ def _bring_parents_forward(due: Ints, order: Ints, scope_start: Ints, scopes: In
             due[scopes[axis]] = min(due[scopes[axis]], due[child])
 
 
-@kernel
-def _tilt(
-    weighed: Ints, likelihoods: Floats, cards: Ints, table_start: Ints, values: Floats, log_sums: Floats, observed: Ints
-) -> float:
-    """Multiply each row by its finding, scaled to a largest weight of 1, and normalise it. Returns ln of the scale."""
-    log_scale, first_state, row = 0.0, 0, 0
-    for variable in weighed:
-        weights = piece(likelihoods, first_state, cards[variable])
-        first_state += len(weights)
-        best = allowed = 0
-        for state in range(len(weights)):
-            allowed += weights[state] > 0
-            best = state if weights[state] > weights[best] else best
-        observed[variable] = best if allowed <= 1 else -1
-        log_scale += math.log(weights[best]) if allowed else 0.0
-        for start in range(table_start[variable], table_start[variable + 1], len(weights)):
-            entries, total = piece(values, start, len(weights)), 0.0
-            for state in range(len(weights)):
-                entries[state] *= weights[state] / weights[best] * _LIFT if allowed else 0.0
-                total += entries[state]
-            for state in range(len(weights)):
-                entries[state] = entries[state] / total if total else state == best
-            log_sums[row] = log(total / _LIFT) if total > 1 else log(total) - log(_LIFT)
-            row += 1
-    return log_scale
-
-
 @inlined
 def _count_from(scores: Floats, least: float) -> int:
     count = 0
@@ -186,14 +151,14 @@ def _draw_lanes(tables: Thresholds, query: _Query, scratch: Scratch, lanes: _Lan
         scores[lane], lanes.origins[lane] = 0.0, lane
     if query.rejection:
         least, gate_key = 0.0, fork(key, -1)
-        for lane in range(count if len(query.log_weights) else 0):
+        for lane in range(count if len(query.log_sums) else 0):
             scores[lane] = -log(1 - uniform(gate_key, lane))
     for position in range(len(tables.nodes)):
         node = tables.nodes[position]
-        if query.first_weight[position] >= 0:
+        if query.first_sum[position] >= 0:
             rows = scratch.rows[:count]
-            find_rows(rows, node, tables.parents, lanes.draws, np.int64(0))
-            add_gathered(scores[:count], query.log_weights[query.first_weight[position] :], rows)
+            find_rows(rows, node, tables.parents, lanes.draws, _START)
+            add_gathered(scores[:count], query.log_sums[query.first_sum[position] :], rows)
             alive = _count_from(scores[:count], least)
             if not alive:
                 return 0
@@ -204,7 +169,7 @@ def _draw_lanes(tables: Thresholds, query: _Query, scratch: Scratch, lanes: _Lan
         if query.observed[position] >= 0:
             fill(lanes.draws[node["place"]][:count], query.observed[position])
         else:
-            draw_variable(node, tables, scratch, lanes.draws, np.int64(0), count, key, np.int64(0))
+            draw_variable(node, tables, scratch, lanes.draws, _START, count, key, _START)
     if query.rejection:
         for lane in range(count):
             scores[lane] = 0.0 if scores[lane] >= 0 else -np.inf

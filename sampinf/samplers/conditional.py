@@ -46,10 +46,6 @@ class Scratch(NamedTuple):
         return cls(noise.view(np.uint64), noise, drawn, short_rows, rows, queue)
 
 
-def whole_blocks(lanes: int) -> int:
-    return -(-lanes // BLOCK) * BLOCK
-
-
 def aligned(length: int, dtype: Any) -> NDArray[Any]:
     """An empty array that starts on a cache line: a vector that straddles two takes twice as long to move."""
     memory = np.empty(length + BLOCK, dtype)
@@ -118,7 +114,7 @@ def _settle_escapes(
 def draw_variable(
     node: Any, tables: Thresholds, scratch: Scratch, draws: Codes, column: int, lanes: int, key: int, first: int
 ) -> None:
-    """Fill `lanes` columns of the node's row of `draws`, from `column`. They are numbered from `first`."""
+    """Fill the node's row of `draws` from `column`, with `lanes` lanes numbered from `first`, a multiple of 8."""
     slots, height, card = node["slots"], node["rows"], node["card"]
     tops, choices = tables.tops[node["first_slot"] :], tables.choices[node["first_slot"] :]
     noise_key, escape_key = fork(key, 2 * node["variable"]), fork(key, 2 * node["variable"] + 1)

@@ -3,12 +3,15 @@
 Whole vectors are read and written, so rows of lanes need room up to the next multiple of BLOCK.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic
+
+# The first parameter of an intrinsic is numba's own, and callers leave it out.
+intrinsic: Callable[[Any], Callable[..., Any]] = extending.intrinsic
 
 BLOCK = 64
 GROUP = 4 * BLOCK  # `shuffle_slots` needs room up to a multiple of this

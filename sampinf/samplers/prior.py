@@ -1,6 +1,5 @@
 """Forward sampling without evidence, straight into the array that the caller gets."""
 
-import math
 import mmap
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -12,13 +11,14 @@ from sampinf.estimates.workers import Workers
 from sampinf.model.indexed import Codes, IndexedModel
 from sampinf.problem.jit import kernel
 from sampinf.problem.streams import Stream
-from sampinf.samplers.conditional import Scratch, draw_variable, whole_blocks
+from sampinf.samplers.conditional import Scratch, draw_variable
 from sampinf.samplers.lookup import GROUP
 from sampinf.samplers.thresholds import Thresholds, code_type
 
 LANES = 8192
-LEAST_JOB_NANOSECONDS, MOST_JOB_NANOSECONDS = 5e5, 2e7
-SENT_JOB_NANOSECONDS = 5e6  # for a job that returns its draws, which keeps them to some tens of megabytes
+LEAST_JOB_NANOSECONDS, MOST_JOB_NANOSECONDS = 500_000, 20_000_000
+LEAST_CUT = 4096  # lanes: a job is not cut shorter to meet its time, because each variable has a cost of its own
+SENT_BYTES = 2**25  # the most for a job that returns its draws
 HUGE_PAGE, CLAIM_BYTES = 2**21, 2**24
 
 
@@ -36,7 +36,10 @@ def draw_prior(model: IndexedModel, draws: int, stream: Stream, workers: Workers
     plan = _plan(model)
     result = np.empty((model.visible, draws), code_type(model.factors.cards[: model.visible]))
     in_place = workers.local and model.visible == len(model.factors.cards)
-    spans = _spans(draws, plan.cost, workers.threads, MOST_JOB_NANOSECONDS if in_place else SENT_JOB_NANOSECONDS)
+    longest = max(int(MOST_JOB_NANOSECONDS / plan.cost), LEAST_CUT)
+    if not in_place:
+        longest = min(longest, max(SENT_BYTES // max(len(plan.tables.nodes), 1), GROUP))
+    spans = _spans(draws, plan.cost, workers.threads, longest)
     if in_place:
         if workers.threads > 1 and result.nbytes > CLAIM_BYTES and spans[0][1] * result.itemsize < HUGE_PAGE:
             _claim_pages(result, workers)
@@ -55,16 +58,15 @@ def _plan(model: IndexedModel) -> _Plan:
     if model not in _plans:
         assert model.order is not None
         tables = Thresholds.of(model.factors, model.order)
-        _plans[model] = _Plan(tables, model.visible, tables.cost())
+        _plans[model] = _Plan(tables, model.visible, max(tables.cost(), 0.1))
     return _plans[model]
 
 
-def _spans(draws: int, cost: float, threads: int, longest: float) -> list[tuple[int, int]]:
-    """Equal jobs, as many for each thread, that are short enough for Ctrl-C and long enough to be worth a thread."""
-    work = max(draws * cost, 1.0)
-    threads = min(threads, math.ceil(work / LEAST_JOB_NANOSECONDS))
-    jobs = threads * math.ceil(work / (threads * longest))
-    size = whole_blocks(max(math.ceil(draws / jobs), GROUP))
+def _spans(draws: int, cost: float, threads: int, longest: int) -> list[tuple[int, int]]:
+    """Equal jobs of about `longest` draws at most, as many for each thread that is worth starting."""
+    threads = min(threads, int(draws * cost / LEAST_JOB_NANOSECONDS) + 1)
+    jobs = threads * (draws // (threads * longest) + 1)
+    size = GROUP * (draws // (jobs * GROUP) + 1)
     return [(start, min(start + size, draws)) for start in range(0, draws, size)]
 
 

@@ -17,8 +17,8 @@ def _count_joint(bins: Floats, states: int, joint: Codes, weights: Floats) -> No
     whole = len(weights) - len(weights) % COPIES
     for start in range(0, whole, COPIES):
         for turn in range(COPIES):
-            lane = np.uint64(start + turn)
-            bins[np.uint64(turn * states + joint[lane])] += weights[lane]
+            at = np.uint64(start + turn)
+            bins[np.uint64(turn * states + joint[at])] += weights[at]
     for lane in range(whole, len(weights)):
         bins[joint[lane]] += weights[lane]
     for turn in range(1, COPIES):
