@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sampinf.model.indexed import Codes, Floats, Ints
+from sampinf.problem.streams import Stream
 
 
 class Batch(NamedTuple):
@@ -25,6 +26,20 @@ class Batch(NamedTuple):
     log_weights: Floats  # of the draws that were kept
 
 
+class Chains(NamedTuple):
+    """The state of a replicate of Markov chains."""
+
+    codes: Codes  # [variable, chain]
+    stream: Stream
+    earlier: Codes  # [state, chain]: mean conditional probabilities in the window before this one
+    sums: Codes  # the same, summed over this window's `sweeps`
+    sweeps: int
+    memory: float  # about how many sweeps make one independent draw
+
+    def advanced(self, codes: Codes, sums: Codes, sweeps: int) -> "Chains":
+        return self._replace(codes=codes, stream=self.stream.next(), sums=self.sums + sums, sweeps=self.sweeps + sweeps)
+
+
 class Sampler:
     """Subclasses set `cost` and write `step`. The defaults suit independent, weighted draws."""
 
@@ -34,6 +49,7 @@ class Sampler:
     lanes = 1  # above 1, a replicate is this many Markov chains: draw i comes from chain i % lanes
     least_step = 1  # a smaller step would make the draws worse, or waste lanes
     most_step = 2**62  # a larger step would pass the memory allowed
+    step_bytes = 0.0  # for each draw of a step
     groups: Ints | None = None  # the group of each entry of `means`, if there are several
     log_bound = np.inf  # a proved upper bound on ln of the probability of the evidence
 

@@ -47,6 +47,7 @@ class Run:
     exact: bool
     reason: str = ""  # what was done and, under `auto`, why
     doubt: str = ""  # why the error bars cannot be trusted; empty when they can
+    shortfall: str = ""  # how a reliable run with no budget fell short of the tolerance
     interrupted: bool = False
     trace: Trace | None = None
     history: tuple[Checkpoint, ...] = ()

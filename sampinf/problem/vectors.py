@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core.imputils import impl_ret_borrowed
 from numba.extending import intrinsic
 
 from sampinf.model.indexed import Codes, Floats
@@ -78,9 +79,20 @@ def log(x: float) -> float:
     return exponent * _LN2_HIGH + (series + exponent * _LN2_LOW) if x > 0 else -np.inf
 
 
-@inlined
-def piece(array: Any, start: int, length: int) -> Any:
-    return array[start : start + length]
+@intrinsic
+def _window(_: Any, array: Any, start: Any, length: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        view = context.make_array(array)(context, builder, arguments[0])
+        view.data = builder.gep(view.data, [arguments[1]])
+        view.nitems = arguments[2]
+        view.shape = builder.insert_value(view.shape, arguments[2], 0)
+        return impl_ret_borrowed(context, builder, array, view._getvalue())
+
+    return array(array, types.int64, types.int64), generate
+
+
+# piece(array, start, length) is array[start : start + length] of a flat array, without the checks that slicing makes.
+piece: Any = _window
 
 
 @inlined
@@ -120,6 +132,18 @@ def add_gathered(row: Floats, table: Floats, index: Codes) -> None:
 
 
 @inlined
+def add_scattered(table: Floats, index: Codes, row: Floats) -> None:
+    for lane in range(len(row)):
+        table[index[lane]] += row[lane]
+
+
+@inlined
+def gather(row: Any, table: Any, index: Codes) -> None:
+    for lane in range(len(row)):
+        row[lane] = table[index[lane]]
+
+
+@inlined
 def add_to_index(index: Codes, codes: Codes, stride: int) -> None:
     step = np.uint32(stride)
     for lane in range(len(index)):
@@ -137,17 +161,37 @@ def tally(total: Floats, row: Floats) -> None:
 
 
 @inner
-def soften(scores: Floats, card: int, temperature: float, peak: Floats, total: Floats) -> None:
-    """Turn `card` rows of log-scores into exp((score - peak) / temperature), with each lane's peak and total.
+def total_of(row: Floats) -> float:
+    """The sum of a row, added in an order that no CPU changes."""
+    a = b = c = d = 0.0
+    whole = len(row) - len(row) % 4
+    for lane in range(0, whole, 4):
+        four = piece(row, lane, 4)
+        a, b, c, d = a + four[0], b + four[1], c + four[2], d + four[3]
+    for lane in range(whole, len(row)):
+        a += row[lane]
+    return (a + b) + (c + d)
 
-    At temperature 0 the best states get 1 and the others 0. A lane with no feasible state has total 0.
-    """
+
+@inner
+def maximum(scores: Floats, card: int, peak: Floats) -> None:
+    """Each lane's highest of `card` rows."""
     lanes = len(peak)
     copy(peak, scores)
     for state in range(1, card):
         row = piece(scores, state * lanes, lanes)
         for lane in range(lanes):
             peak[lane] = row[lane] if row[lane] > peak[lane] else peak[lane]
+
+
+@inner
+def soften(scores: Floats, card: int, temperature: float, peak: Floats, total: Floats) -> None:
+    """Turn `card` rows of log-scores into exp((score - peak) / temperature), with each lane's peak and total.
+
+    At temperature 0 the best states get 1 and the others 0. A lane with no feasible state has total 0.
+    """
+    lanes = len(peak)
+    maximum(scores, card, peak)
     fill(total, 0.0)
     coldness = 1 / temperature if temperature else 1e300
     for state in range(card):

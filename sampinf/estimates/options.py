@@ -1,0 +1,109 @@
+"""The options that every task takes, checked once."""
+
+import math
+import secrets
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from difflib import get_close_matches
+from numbers import Integral, Real
+from typing import Any, NamedTuple, TypedDict
+
+import numpy as np
+
+from sampinf.errors import OptionError
+
+METHODS = ("auto", "enumeration", "elimination", "forward", "likelihood_weighting", "importance", "gibbs", "annealing")
+DEFAULT_TOLERANCE = 0.005
+DEFAULT_MEMORY_MB = 2048
+
+
+class Keywords(TypedDict, total=False):
+    """What a caller may pass. None means the default."""
+
+    method: str | None
+    tolerance: float | None
+    draws: int | None
+    seconds: float | None
+    memory_mb: float | None
+    max_table: int | None
+    seed: int | None
+    threads: int | None
+    executor: Executor | None
+    progress: bool | None
+
+
+class Options(NamedTuple):
+    method: str
+    tolerance: float | None  # None only beside a budget
+    draws: int | None
+    seconds: float | None
+    memory_mb: float
+    max_table: int | None
+    seed: int
+    threads: int | None
+    executor: Executor | None
+    progress: bool | None
+
+    @property
+    def has_budget(self) -> bool:
+        return self.draws is not None or self.seconds is not None
+
+    def require(self, methods: Sequence[str], task: str) -> None:
+        """Refuse a method that is not `auto` or one of `methods`."""
+        if self.method != "auto" and self.method not in methods:
+            raise OptionError(f"method {self.method!r} cannot serve {task}; use one of: auto, {', '.join(methods)}")
+
+
+def positive(name: str, value: Any) -> float | None:
+    if value is not None and (
+        isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf
+    ):
+        raise OptionError(f"{name} must be a finite number above 0, not {value!r}")
+    return None if value is None else float(value)
+
+
+def whole(name: str, value: Any, least: int = 1) -> int | None:
+    """Also takes a float that is whole, such as 1e6."""
+    if value is None:
+        return None
+    is_whole = isinstance(value, Integral) or isinstance(value, Real) and float(value).is_integer()
+    if isinstance(value, bool) or not is_whole or value < least:
+        raise OptionError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return int(value)
+
+
+def _unknown(kind: str, name: object, known: Sequence[str]) -> OptionError:
+    near = get_close_matches(str(name).lower(), known, 1)
+    hint = f" Did you mean {near[0]!r}?" if near else ""
+    return OptionError(f"there is no {kind} {name!r}.{hint} The {kind}s are: {', '.join(known)}")
+
+
+def check_options(given: Keywords) -> Options:
+    for name in given:
+        if name not in Options._fields:
+            raise _unknown("option", name, Options._fields)
+    get = given.get
+    method, executor, progress = get("method"), get("executor"), get("progress")
+    if method is not None and method not in METHODS:
+        raise _unknown("method", method, METHODS)
+    if executor is not None and not hasattr(executor, "submit"):
+        raise OptionError(f"executor must be a concurrent.futures.Executor, not {executor!r}")
+    if progress is not None and not isinstance(progress, bool | np.bool_):
+        raise OptionError(f"progress must be True or False, not {progress!r}")
+    draws, seconds, seed = (
+        whole("draws", get("draws")),
+        positive("seconds", get("seconds")),
+        whole("seed", get("seed"), 0),
+    )
+    return Options(
+        method or "auto",
+        positive("tolerance", get("tolerance")) or (None if draws or seconds else DEFAULT_TOLERANCE),
+        draws,
+        seconds,
+        positive("memory_mb", get("memory_mb")) or DEFAULT_MEMORY_MB,
+        whole("max_table", get("max_table")),
+        secrets.randbits(32) if seed is None else seed,
+        whole("threads", get("threads")),
+        executor,
+        None if progress is None else bool(progress),
+    )

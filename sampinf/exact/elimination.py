@@ -1,0 +1,85 @@
+"""Bucket elimination. With split buckets it is weighted mini-bucket elimination, which gives an upper bound."""
+
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from sampinf.exact.messages import discount, pass_messages
+from sampinf.model.indexed import Factors, Floats, Ints, starts
+from sampinf.problem.buckets import OFFSET, OUTPUT, PARTS, VARIABLE, Layout
+
+_STRETCH = 2**24  # entries between returns to Python, where Ctrl-C is seen
+_NOTHING = np.zeros(0)
+_DAMPING = 0.7
+
+
+class Elimination:
+    """Each variable is summed out at its temperature: 1 for a sum, 0 for a maximum."""
+
+    def __init__(self, factors: Factors, layout: Layout, temperatures: Floats | None = None) -> None:
+        self.factors, self.layout = factors, layout
+        self.temperatures = np.ones(len(factors.cards)) if temperatures is None else temperatures
+        self.values = np.zeros(layout.entries)
+        self.values[: factors.table_start[-1]] = factors.values[: factors.table_start[-1]]
+        self._state_start = starts(factors.cards)
+        self._roots = layout.tables[layout.buckets[layout.roots(), OUTPUT], OFFSET]
+
+    @cached_property
+    def _stretches(self) -> list[Ints]:
+        """The buckets that send messages, cut between variables."""
+        buckets = self.layout.buckets
+        first = int((buckets[:, OUTPUT] < 0).sum())
+        if len(self.values) < _STRETCH // 64:
+            return [buckets[first:]]
+        sizes = self.layout.sizes()
+        heads = np.flatnonzero(np.diff(buckets[:, VARIABLE], prepend=-1))
+        heads = heads[heads >= first]
+        stretch = (sizes.cumsum() - sizes)[heads] // _STRETCH
+        cuts = [*heads[np.diff(stretch, prepend=-1) > 0], len(buckets)]
+        return [buckets[start:end] for start, end in pairwise(cuts)]
+
+    def _pass(self, beliefs: Floats, marginals: Floats, matching: float = 0.0, watched: int = 0) -> None:
+        axes, tables, _, inputs = self.layout
+        first_target = len(self.factors.scope_start) - 1 - watched
+        for buckets in self._stretches[:: -1 if len(marginals) else 1]:
+            pass_messages(
+                *(axes, tables, buckets, inputs, self.temperatures, self.values, beliefs),
+                *(first_target, self._state_start, marginals, matching),
+            )
+
+    def up(self) -> float:
+        """Send every message, and return the logarithm of the total, or of its bound."""
+        self._pass(_NOTHING, _NOTHING)
+        return self.log_total
+
+    @property
+    def log_total(self) -> float:
+        return float(self.values[self._roots].sum())
+
+    def down(self, beliefs: Floats | None = None, watched: int = 0) -> Floats:
+        """The probability of every state, end to end, once the messages are sent.
+
+        `beliefs` is zeroed space the size of `values`. It is left with the joint probabilities over each message, and
+        over the last `watched` factors.
+        """
+        beliefs = np.zeros(len(self.values)) if beliefs is None else beliefs
+        beliefs[self._roots] = 1
+        marginals = np.zeros(self._state_start[-1])
+        if len(marginals):
+            self._pass(beliefs, marginals, watched=watched)
+        return marginals
+
+    def tighten(self, rounds: int) -> Floats:
+        """Lower the bound by moment matching, and return the marginals that the mini-buckets believe in."""
+        _, tables, buckets, _ = self.layout
+        split = buckets[buckets[:, PARTS] > 1]
+        outside = np.zeros(len(self.values))  # what the rest says of each mini-bucket's message
+        for done in range(rounds):
+            self._pass(outside, _NOTHING, _DAMPING if done else 1.0)
+            outside.fill(0)
+            marginals = self.down(outside)
+            discount(
+                tables[split[:, OUTPUT]], self.temperatures[split[:, VARIABLE]] / split[:, PARTS], self.values, outside
+            )
+        return marginals

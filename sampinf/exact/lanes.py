@@ -1,0 +1,136 @@
+"""Eliminating one block of variables for many lanes at once, each with its own `codes` for the variables outside it.
+
+A lane is a chain, a particle or a row of cases. The block is a stretch of buckets from `lay_out` with no cap.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sampinf.model.indexed import Codes, Floats, Ints
+from sampinf.problem.buckets import CARD, END, FIRST, OFFSET, OUTPUT, SIZE, VARIABLE, Layout
+from sampinf.problem.indexing import locate, spread, stride_in
+from sampinf.problem.jit import inlined, inner
+from sampinf.problem.vectors import (
+    add,
+    add_gathered,
+    add_number,
+    fill,
+    gather,
+    normalise,
+    piece,
+    soft_maximum,
+    soften,
+)
+
+
+class Bench(NamedTuple):
+    """Working space for one thread."""
+
+    free: Ints  # 1 for the variables of the block, while it is in hand
+    index: Codes  # one for each lane
+    places: Codes
+    messages: Floats  # [entry, lane], from the block's first message on
+    conditionals: Floats  # [bucket, state, entry of its message, lane]
+    spare: Floats
+
+
+def bench(layout: Layout, block_start: Ints, variables: int, lanes: int) -> Bench:
+    """Space for the largest block."""
+    sizes = layout.sizes()
+    entries = int(np.add.reduceat(sizes, block_start[:-1]).max()) if len(sizes) else 0
+    widest = int(sizes.max(initial=1))
+    index, places = np.zeros(lanes, np.uint32), np.zeros(widest, np.uint32)
+    rows = np.empty(entries * lanes), np.empty(entries * lanes), np.empty(3 * widest * lanes)
+    return Bench(np.zeros(variables, np.int64), index, places, *rows)
+
+
+@inlined
+def add_states(scores: Floats, card: int, values: Floats, offset: int, stride: int, index: Codes, held: int) -> None:
+    """Add to each state's row the entries that `locate` found."""
+    for state in range(card):
+        row, table = piece(scores, state * len(index), len(index)), piece(values, offset + state * stride, 0)
+        if held:
+            add_gathered(row, table, index)
+        else:
+            add_number(row, table[0])
+
+
+@inner
+def eliminate_block(
+    axes: Ints,
+    tables: Ints,
+    block: Ints,
+    inputs: Ints,
+    values: Floats,
+    temperature: float,
+    codes: Codes,
+    first_lane: int,
+    space: Bench,
+    log_total: Floats,
+) -> int:
+    """Leave each bucket's conditional probabilities in `space`, and return how many numbers they are.
+
+    Unless `log_total` is empty, each lane's log-sum over the block is added to it.
+    """
+    free, index, places, messages, conditionals, spare = space
+    lanes, first_message, used = len(index), block[0, OUTPUT], 0
+    origin = tables[first_message, OFFSET]
+    for bucket in block:
+        free[bucket[VARIABLE]] = 1
+    for bucket in block:
+        variable, card, message = bucket[VARIABLE], bucket[CARD], tables[bucket[OUTPUT]]
+        size = message[SIZE]
+        scores = piece(conditionals, used, card * size * lanes)
+        used += len(scores)
+        alone = (
+            piece(spare, 0, card * lanes) if size > 1 else scores
+        )  # from factors with no other variable of the block
+        fill(alone, 0.0)
+        if size > 1:
+            fill(scores, 0.0)
+        for number in inputs[bucket[FIRST] : bucket[END]]:
+            table = tables[number]
+            stride, held = stride_in(axes, table, variable), 0
+            if number < first_message:
+                held = locate(axes, table, free, 1, codes, first_lane, index)
+                if held + 1 == table[END] - table[FIRST]:
+                    add_states(alone, card, values, table[OFFSET], stride, index, held)
+                    continue
+            spread(axes, table, message[FIRST], message[END], places)
+            for state in range(card):
+                for entry in range(size):
+                    row, at = (
+                        piece(scores, (state * size + entry) * lanes, lanes),
+                        table[OFFSET] + state * stride + places[entry],
+                    )
+                    if number >= first_message:
+                        add(row, piece(messages, (at - origin) * lanes, lanes))
+                    elif held:
+                        add_gathered(row, piece(values, at, 0), index)
+                    else:
+                        add_number(row, values[at])
+        for state in range(card if size > 1 else 0):
+            for entry in range(size):
+                add(piece(scores, (state * size + entry) * lanes, lanes), piece(alone, state * lanes, lanes))
+        peak, total = piece(spare, 0, size * lanes), piece(spare, size * lanes, size * lanes)
+        soften(scores, card, temperature, peak, total)
+        if message[FIRST] < message[END] or len(log_total):
+            sent = piece(messages, (message[OFFSET] - origin) * lanes, size * lanes)
+            soft_maximum(sent, peak, total, temperature)
+            if message[FIRST] == message[END]:
+                add(log_total, sent)
+        normalise(scores, card, total)
+    for bucket in block:
+        free[bucket[VARIABLE]] = 0
+    return used
+
+
+@inlined
+def look_up(rows: Floats, conditionals: Floats, size: int, index: Codes) -> None:
+    """Fill `rows` [state, lane] from a bucket's `conditionals`, at each lane's `index` among its message's entries."""
+    lanes = len(index)
+    for lane in range(lanes):
+        index[lane] = index[lane] * np.uint32(lanes) + np.uint32(lane)
+    for state in range(len(rows) // lanes):
+        gather(piece(rows, state * lanes, lanes), piece(conditionals, state * size * lanes, 0), index)

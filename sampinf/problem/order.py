@@ -1,0 +1,67 @@
+"""The search for a cheap elimination order. It is the same on every run, and counts its work in nanoseconds."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sampinf.model.indexed import Factors, Ints
+from sampinf.problem.buckets import lay_out
+from sampinf.problem.min_fill import min_fill
+from sampinf.problem.rotations import ProductTree
+
+ENTRY_COST = 2.5  # of one entry of a bucket, in one pass
+_STEP_COST, _MOVE_COST, _CALL_COST = 5.0, 60.0, 20e3
+_SHARE = 0.3  # of the best order's cost, that may go on finding a better one
+_GREEDY_TRIES = 12
+_HOPELESS = 1e16  # entries; refining such an order gains nothing
+
+
+class Order(NamedTuple):
+    variables: Ints
+    work: float  # entries of all its buckets
+    memory: float  # entries of all its messages
+
+
+def _greedy(factors: Factors, stages: Ints, noise: np.ndarray) -> tuple[Order, float]:
+    room = 1 << (16 * len(factors.scopes) + 64).bit_length()
+    while True:
+        variables, work, memory, steps = min_fill(*factors[:3], stages, noise, room)
+        if steps >= 0:
+            return Order(variables, work, memory), steps * _STEP_COST + _CALL_COST
+        room *= 4
+
+
+def _refined(factors: Factors, order: Order, allowance: float) -> Order:
+    """Anneal in runs of doubling length, each from the best order so far."""
+    spent, sweeps = 0.0, 4
+    while True:
+        tree = ProductTree(factors, order.variables)
+        schedule = np.geomspace(2, 25, 12)
+        cost = len(schedule) * tree.moves_per_sweep * _MOVE_COST
+        sweeps = min(sweeps * 3, int((min(allowance, _SHARE * ENTRY_COST * order.work) - spent) / cost))
+        if sweeps < 2:
+            return order
+        for coldness in schedule:
+            tree.anneal(coldness, sweeps)
+        spent += cost * (sweeps + 1)
+        variables = tree.order()
+        sizes = lay_out(factors, variables).sizes().astype(float)
+        if len(sizes) == len(variables) and sizes.sum() < order.work:
+            order = Order(variables, sizes.sum(), (sizes / factors.cards[variables]).sum())
+
+
+def find_order(factors: Factors, allowance: float, stages: Ints | None = None) -> Order:
+    """The best order found within `allowance`. Variables with lower `stages` come first."""
+    count = len(factors.cards)
+    free = stages is None or not count or stages.min() == stages.max()
+    stages = np.zeros(count, np.int64) if stages is None else stages
+    best, spent = _greedy(factors, stages, np.zeros(count))
+    each = spent
+    for attempt in range(_GREEDY_TRIES if free else 10 * _GREEDY_TRIES):
+        if spent + each > min(allowance, _SHARE * ENTRY_COST * best.work) / (3 if free else 1):
+            break
+        order, each = _greedy(factors, stages, np.random.default_rng(attempt).random(count) * 0.5)
+        best, spent = min(best, order, key=lambda order: order.work), spent + each
+    if free and best.work < _HOPELESS and _SHARE * ENTRY_COST * best.work > spent + 1e4 * count:
+        return _refined(factors, best, allowance - spent)
+    return best

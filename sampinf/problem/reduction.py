@@ -1,0 +1,155 @@
+"""A model and its evidence as one smaller problem, the same for Bayesian and Markov networks."""
+
+import weakref
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sampinf.model.indexed import Bools, Factors, Findings, Floats, IndexedModel, Ints, starts
+from sampinf.problem.graph import components, mark_ancestors, memberships
+from sampinf.problem.restriction import restrict
+
+
+@dataclass
+class Problem:
+    """The distribution proportional to exp(`log_constant` + the sum of the log-tables in `factors`).
+
+    The last `tail` variables have no observed descendant. They come parents first, and the last `tail` factors are
+    their conditional tables: they sum to 1, and can be drawn after the others.
+    """
+
+    factors: Factors
+    log_constant: float
+    tail: int
+    source: Ints  # each variable's number in the whole that this problem was cut from
+    source_start: Ints  # where the states of each variable of that whole begin, in `kept`
+    kept: Bools  # the states of that whole that are not proved impossible
+
+    @property
+    def impossible(self) -> bool:
+        return self.log_constant == -np.inf
+
+    @property
+    def core(self) -> Factors:
+        """The factors without the tail."""
+        cards, scope_start, scopes, table_start, values = self.factors
+        end = len(scope_start) - self.tail
+        return Factors(cards[: len(cards) - self.tail], scope_start[:end], scopes, table_start[:end], values)
+
+    def numbers(self, variables: Sequence[int] | Ints) -> Ints:
+        """This problem's numbers for variables of the whole, with -1 for those that it lacks."""
+        number = np.full(len(self.source_start) - 1, -1)
+        number[self.source] = np.arange(len(self.source))
+        return number[np.asarray(variables, np.int64)]
+
+    def places(self) -> Ints:
+        """Where in `kept` each of this problem's states lies."""
+        spans = ranges(self.source_start, self.source)
+        return spans[self.kept[spans]]
+
+    def domain(self, variable: int) -> Ints:
+        """The states that a variable of the whole keeps."""
+        return np.flatnonzero(self.kept[self.source_start[variable] : self.source_start[variable + 1]])
+
+    def lift(self, codes: Ints) -> Ints:
+        """An assignment of the whole from one of this problem. Variables that it lacks take their first kept state."""
+        slots = np.zeros(len(self.source_start) - 1, np.int64)
+        slots[self.source] = codes
+        kept = np.flatnonzero(self.kept)
+        return kept[np.searchsorted(kept, self.source_start[:-1]) + slots] - self.source_start[:-1]
+
+    def select(self, inside: Bools) -> "Problem":
+        """The part over the variables `inside`, which must be whole components."""
+        chosen = np.flatnonzero(inside[self.factors.scopes[self.factors.scope_start[:-1]]])
+        tail = int(inside[len(inside) - self.tail :].sum())
+        whole = Whole(self.factors)
+        part = whole.restricted(np.zeros(whole.state_start[-1]), np.flatnonzero(inside), chosen, tail)
+        return replace(part, source=self.source[part.source], source_start=self.source_start, kept=self.kept)
+
+    def split(self, wanted: Sequence[int]) -> tuple["Problem", "Problem | None"]:
+        """The components that hold the `wanted` variables of the whole, and the others if they may be impossible."""
+        cards, scope_start, scopes, _, _ = self.factors
+        component = components(np.ones(len(cards), np.bool_), scope_start, scopes)
+        numbers = self.numbers(wanted)
+        needed = np.zeros(len(cards), np.bool_)
+        needed[component[numbers[numbers >= 0]]] = True
+        inside = needed[component]
+        if inside.all():
+            return self, None
+        rest = self.select(~inside)
+        return self.select(inside), rest if np.isneginf(rest.factors.values).any() else None
+
+
+class Whole:
+    """Log-tables, indexed so that problems can be cut from them quickly."""
+
+    def __init__(self, factors: Factors) -> None:
+        self.factors = factors
+        self.state_start = starts(factors.cards)
+        self.members = memberships(len(factors.cards), factors.scope_start, factors.scopes)
+        self.variables = np.arange(len(factors.cards))
+        self.every_factor = np.arange(len(factors.scope_start) - 1)
+
+    def restricted(self, log_weights: Floats, variables: Ints, chosen: Ints, tail: int = 0) -> Problem:
+        *factors, source, kept, constant, tail = restrict(
+            *self.factors[1:], *self.members, self.state_start, log_weights, variables, chosen, tail
+        )
+        return Problem(Factors._make(factors), constant, tail, source, self.state_start, kept)
+
+    def clamped(self, codes: Ints, free: Bools) -> Problem:
+        """The problem over the `free` variables, with the others held at `codes`."""
+        log_weights = np.repeat(np.where(free, 0.0, -np.inf), self.factors.cards)
+        log_weights[self.state_start[:-1] + codes] = 0
+        return self.restricted(log_weights, self.variables, self.every_factor)
+
+
+def ranges(start: Ints, chosen: Ints) -> Ints:
+    """The ranges start[i] to start[i + 1] of the `chosen` i, end to end."""
+    first = start[chosen]
+    lengths = start[chosen + 1] - first
+    ends = starts(lengths)
+    return (first - ends[:-1]).repeat(lengths) + np.arange(ends[-1])
+
+
+def logarithm(values: Floats) -> Floats:
+    return np.log(values, out=np.full(values.shape, -np.inf), where=values > 0)
+
+
+_wholes: "weakref.WeakKeyDictionary[IndexedModel, Whole]" = weakref.WeakKeyDictionary()
+
+
+def whole_of(model: IndexedModel) -> Whole:
+    if model not in _wholes:
+        _wholes[model] = Whole(model.factors._replace(values=logarithm(model.factors.values)))
+    return _wholes[model]
+
+
+def ancestors(model: IndexedModel, variables: Sequence[int]) -> Bools:
+    """These variables of a Bayesian network and all their ancestors."""
+    assert model.order is not None
+    marked = np.zeros(len(model.order), np.bool_)
+    marked[list(variables)] = True
+    mark_ancestors(marked, model.order, model.factors.scope_start, model.factors.scopes)
+    return marked
+
+
+def reduce(model: IndexedModel, findings: Findings, wanted: Sequence[int] | None, with_tail: bool = True) -> Problem:
+    """The problem that bears on the evidence and on the `wanted` variables, which by default are all."""
+    whole = whole_of(model)
+    log_weights = np.zeros(whole.state_start[-1])
+    if findings:
+        log_weights += 1
+        for variable, weights in findings.items():
+            start = whole.state_start[variable]
+            log_weights[start : start + len(weights)] = weights
+        log_weights = logarithm(log_weights)
+    if model.order is None:
+        return whole.restricted(log_weights, whole.variables, whole.every_factor)
+    order = model.order if wanted is None else model.order[ancestors(model, [*findings, *wanted])[model.order]]
+    if not with_tail:
+        return whole.restricted(log_weights, order, order)
+    in_core = ancestors(model, list(findings))[order]
+    tail = order[~in_core]
+    variables = np.concatenate((order[in_core], tail))
+    return whole.restricted(log_weights, variables, variables, len(tail))

@@ -1,0 +1,93 @@
+"""Collapsed, blocked Gibbs sampling, with a chain in each lane.
+
+Variables that can be eliminated within the cap are summed out of the chain and drawn afresh after each sweep. The
+others are redrawn in blocks that follow the strongest ties. Half of the chains start from the proposal, and half from
+flattened copies of it, so that chains which cannot cross between modes disagree.
+"""
+
+import numpy as np
+
+from sampinf.estimates.batches import Batch, Chains, Sampler
+from sampinf.model.indexed import Codes, Floats
+from sampinf.problem.reduction import logarithm
+from sampinf.problem.streams import Stream
+from sampinf.problem.vectors import STRANDS
+from sampinf.samplers.blocks import LANES, NO_CODES, NOTHING
+from sampinf.samplers.proposal import Proposal
+
+_START_TEMPERATURES = (1.0, 1.0, 1.0, 1.0, 2.0, 4.0, 16.0, 1e9)  # of the lanes in turn
+_CANDIDATES = 4  # particles for each start from the proposal
+_DIVISIONS = 6
+_HISTORY_BYTES = 2**20
+_MAY_MATTER = 1e-3  # a state's probability by the proposal
+
+
+class Gibbs(Sampler):
+    replicates, strands = 8, STRANDS
+
+    def __init__(self, proposal: Proposal, block_cap: float, spare_bytes: float) -> None:
+        self.proposal = proposal
+        self.blocks = proposal.blocks(block_cap, _DIVISIONS)
+        self.cost = 5 + proposal.cost_of(proposal.last_heads) + (self.blocks.cost if self.blocks else 0)
+        self._watched = int(self.blocks.own_start[-1]) if self.blocks else 0
+        self.step_bytes = 16.0 * self._watched + 2.0 * len(proposal.cards)
+        affordable = int(spare_bytes / self.replicates / max(self.step_bytes, 1)) // STRANDS * STRANDS
+        self.lanes = self.least_step = min(max(affordable, STRANDS), LANES)
+
+    def start(self, stream: Stream, effort: int) -> Chains | None:
+        """Feasible chains, or None if `effort` times the usual number of particles found none."""
+        codes = np.zeros((len(self.proposal.cards), self.lanes), np.uint16)
+        kinds = np.resize(_START_TEMPERATURES, self.lanes)
+        for temperature in dict.fromkeys(_START_TEMPERATURES if self.blocks else ()):
+            # Where no flattened particle is feasible, the lanes keep their starts from the proposal.
+            lanes = np.flatnonzero((kinds == temperature) | (temperature == 1))
+            count = len(lanes) * _CANDIDATES * effort
+            found = self.proposal.particles(count, stream.branch(str(temperature)), True, temperature)
+            if found.log_totals.min() > -np.inf:
+                codes[:, lanes] = found.codes[:, :: _CANDIDATES * effort]
+            elif temperature == 1:
+                return None
+        nothing_yet = np.zeros((self._watched, self.lanes), np.float32)
+        return Chains(codes, stream.next(), nothing_yet, nothing_yet, 0, 1.0)
+
+    def warm(self, state: Chains, sweeps: int) -> Chains:
+        codes, sums = state.codes.copy(), np.zeros_like(state.sums)
+        if self.blocks:
+            self.blocks.sweep(codes, state.stream.key, np.ones(sweeps), by_lane=sums)
+        return state.advanced(codes, sums, sweeps)
+
+    def unreached(self, means: Floats) -> bool:
+        """Whether chains with these `means` never had a way into a state that the proposal thinks matters."""
+        proposal = self.proposal
+        if not len(proposal.beliefs):
+            return False
+        beliefs = proposal.beliefs[~proposal.frontier.exact.repeat(proposal.cards)]
+        return bool(((means == 0) & (beliefs > _MAY_MATTER)).any())
+
+    def step(self, state: Chains, size: int, keep: int) -> tuple[Chains, Batch]:
+        proposal, lanes = self.proposal, state.codes.shape[1]
+        codes, sums = state.codes.copy(), np.zeros_like(state.sums)
+        totals, kept = np.zeros(proposal.state_start[-1] * STRANDS), []
+        stretch = max(_HISTORY_BYTES // (2 * len(codes) + 64) // lanes, 4) * lanes
+        done = 0
+        while done < size:
+            # A last, partial sweep counts only its first lanes.
+            draws = min(stretch, (size - done) // lanes * lanes) or size - done
+            weights = (np.arange(lanes) < draws).astype(float) if draws < lanes else NOTHING
+            stream, sweeps = state.stream.branch(done), -(-draws // lanes)
+            history = np.zeros((len(codes), sweeps * lanes), np.uint16)
+            if self.blocks:
+                remembered = history if len(proposal.last_heads) or done < keep else NO_CODES
+                self.blocks.sweep(
+                    codes, stream.key, np.ones(sweeps), weights=weights, totals=totals, by_lane=sums, history=remembered
+                )
+            proposal.complete(history, stream, weights, totals)
+            if done < keep:
+                kept.append(proposal.readout.states(history, min(draws, keep - done)))
+            done += draws
+        counts = (size + STRANDS - 1 - np.arange(STRANDS)) // STRANDS
+        means = proposal.readout.probabilities(totals.reshape(-1, STRANDS).T / np.maximum(counts, 1)[:, None])
+        log_mass = logarithm(counts[:, None].astype(float))
+        states: Codes = np.hstack(kept) if kept else np.zeros((len(proposal.readout.numbers), 0), np.uint16)
+        batch = Batch(log_mass, log_mass + np.log(state.memory), means, states, np.zeros(keep))
+        return state.advanced(codes, sums, -(-size // lanes)), batch
