@@ -1,0 +1,170 @@
+"""Exact inference for many rows of cases, planned once for every pattern of gaps.
+
+A column with no gaps is held outside the elimination. A column with gaps is a further variable outside it, whose last
+state is the gap, tied to its own variable by a table of 0 and -inf. Several sets of tables are one more such variable.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from sampinf.exact.beliefs import ON_THE_WAY, UNNEEDED, solve_rows
+from sampinf.exact.lanes import Bench, bench
+from sampinf.model.indexed import Bools, Codes, Factors, Floats, Ints, starts
+from sampinf.problem.buckets import END, FIRST, OUTPUT, VARIABLE, Layout, lay_out
+from sampinf.problem.order import Order, find_order
+
+MOST_SETS = 2**16
+_ENTRY_COST, _FACTOR_COST = 2.5, 2.0  # nanoseconds in one lane
+_MOST_LANES, _FEWEST_LANES, _CACHED_BYTES = 128, 16, 2**22
+_JOB_COST = 5e6
+_NOTHING = np.zeros(0)
+
+
+class Solution(NamedTuple):
+    log_totals: Floats  # ln of each row's probability; -inf for an impossible row
+    posteriors: Floats  # [states of the wanted variables end to end, row]; 0 for an impossible row
+
+
+class Rows:
+    """A plan for rows of `cells` [column, row], each a state of the column's variable or negative for a gap.
+
+    Only the `columns` marked in `gaps` may have gaps. The values of `structure` are not read: `values` makes those of a
+    call. `allowance` is the nanoseconds that may go on finding an order. Nothing large exists until the first call, so
+    check `cost` (nanoseconds a row) and `memory` (bytes a thread) before it.
+    """
+
+    def __init__(
+        self,
+        structure: Factors,
+        columns: Sequence[int] | Ints,
+        gaps: Bools,
+        wanted: Sequence[int] | Ints = (),
+        sets: int = 1,
+        allowance: float = 1e7,
+    ) -> None:
+        assert sets <= MOST_SETS
+        self.structure, self.sets = structure._replace(values=_NOTHING), sets
+        self.columns, self.wanted = np.array(columns, np.int64), np.array(wanted, np.int64)
+        self.free = np.ones(len(structure.cards), np.bool_)
+        self.free[self.columns] = gaps
+        self.free[self.wanted] = True
+        self._tied = self.columns[self.free[self.columns]]
+        self.order = _order_of(structure, self.free, allowance)
+        self.cost = _ENTRY_COST * self.order.work + _FACTOR_COST * (len(structure.scopes) + 2 * len(self._tied))
+        lane_bytes = 8 * (4 * self.order.work + self.order.memory + 1)
+        self.lanes = int(
+            np.clip(_CACHED_BYTES / lane_bytes // _FEWEST_LANES * _FEWEST_LANES, _FEWEST_LANES, _MOST_LANES)
+        )
+        tied_cards = structure.cards[self._tied]
+        entries = sets * int(structure.table_start[-1]) + int(tied_cards @ (tied_cards + 1))
+        self.memory = self.lanes * lane_bytes + 8 * entries
+        self.job_rows = self.lanes * int(np.clip(_JOB_COST / (self.lanes * (self.cost + 1)), 1, 256))
+
+    @cached_property
+    def layout(self) -> Layout:
+        """Its factors are the model's, then the ties. Its variables are the model's, the columns with gaps, the set."""
+        cards, scope_start, scopes, _, _ = self.structure
+        count, tied, lengths = len(cards), self._tied, np.diff(scope_start)
+        if self.sets > 1:
+            scopes, lengths = np.insert(scopes[: scope_start[-1]], scope_start[:-1], count + len(tied)), lengths + 1
+        ties = np.column_stack((count + np.arange(len(tied)), tied)).ravel()
+        extended = self.structure._replace(
+            cards=np.concatenate((cards, cards[tied] + 1, [self.sets])),
+            scope_start=starts(np.concatenate((lengths, np.full(len(tied), 2)))),
+            scopes=np.concatenate((scopes[: lengths.sum()], ties)),
+        )
+        return lay_out(extended, self.order.variables)
+
+    @cached_property
+    def _ties(self) -> Floats:
+        cards = self.structure.cards[self._tied].tolist()
+        tables = {card: np.where(np.eye(card + 1, card), 0.0, -np.inf).ravel() for card in set(cards)}
+        for card, table in tables.items():
+            table[-card:] = 0
+        return np.concatenate([_NOTHING, *(tables[card] for card in cards)])
+
+    @cached_property
+    def _settled(self) -> Ints:
+        """The factors with no free variable."""
+        _, tables, buckets, inputs = self.layout
+        settled = np.ones(len(tables), np.bool_)
+        settled[inputs] = False
+        return np.flatnonzero(settled[: len(tables) - len(buckets)])
+
+    @cached_property
+    def _targets(self) -> Ints:
+        axes, tables, buckets, _ = self.layout
+        step_of = np.zeros(len(self.free), np.int64)
+        step_of[buckets[:, VARIABLE]] = np.arange(len(buckets))
+        targets = np.full(len(buckets), UNNEEDED)
+        for step in step_of[self.wanted].tolist():
+            while targets[step] == UNNEEDED:
+                targets[step] = ON_THE_WAY
+                message = tables[buckets[step, OUTPUT]]
+                if message[FIRST] < message[END]:
+                    step = step_of[axes[message[FIRST], VARIABLE]]
+        targets[step_of[self.wanted]] = starts(self.structure.cards[self.wanted])[:-1]
+        return targets
+
+    def values(self, log_tables: Floats) -> Floats:
+        """What the calls below take, from log-tables laid end to end: [entry], or [set, entry]."""
+        if self.sets == 1:
+            return np.concatenate((log_tables.ravel(), self._ties))
+        pieces = np.split(log_tables, self.structure.table_start[1:-1], axis=1)
+        return np.concatenate([*(piece.ravel() for piece in pieces), self._ties])
+
+    def codes(self, cells: Codes, chosen_sets: Ints | None = None) -> Codes:
+        """The states [variable of the layout, row] of the variables that are not free."""
+        count, cards = len(self.free), self.structure.cards
+        codes = np.zeros((count + len(self._tied) + 1, cells.shape[1]), np.uint16)
+        tied = self.free[self.columns]
+        codes[self.columns[~tied]] = cells[~tied]
+        # A negative cell wraps round to a number that is no less than the gap's state.
+        np.minimum(cells[tied].astype(np.uint16), cards[self._tied, None].astype(np.uint16), out=codes[count:-1])
+        if chosen_sets is not None:
+            codes[-1] = chosen_sets
+        return codes
+
+    def space(self, rows: int) -> Bench:
+        variables, block_start = len(self.free) + len(self._tied) + 1, np.array([0, len(self.layout.buckets)])
+        return bench(self.layout, block_start, variables, max(1, min(self.lanes, rows)))
+
+    def solve(self, values: Floats, cells: Codes, chosen_sets: Ints | None = None) -> Solution:
+        """Each row under its chosen set of tables. A row's numbers do not depend on the rows beside it."""
+        return self._run(values, self.codes(cells, chosen_sets), _NOTHING, _NOTHING)
+
+    def expected_counts(self, values: Floats, cells: Codes, weights: Floats | None = None) -> tuple[Floats, Floats]:
+        """Each row's ln probability, and every table entry's expected count over the possible rows, for one set.
+
+        The counts are sums, whose last bits depend on where the rows are cut: cut them every `job_rows`.
+        """
+        assert self.sets == 1
+        counts = np.zeros(self.structure.table_start[-1])
+        weights = _NOTHING if weights is None else np.array(weights, np.float64)
+        return self._run(values, self.codes(cells), weights, counts).log_totals, counts
+
+    def _run(self, values: Floats, codes: Codes, weights: Floats, counts: Floats) -> Solution:
+        rows = codes.shape[1]
+        solution = Solution(np.zeros(rows), np.zeros((self.structure.cards[self.wanted].sum(), rows)))
+        plan = (*self.layout, self._settled, self._targets)
+        solve_rows(*plan, values, codes, weights, *solution, counts, *self.space(rows))
+        return solution
+
+
+def _order_of(structure: Factors, free: Bools, allowance: float) -> Order:
+    """An order for the `free` variables, given the others."""
+    cards, scope_start, scopes, _, _ = structure
+    variables, scopes = np.flatnonzero(free), scopes[: scope_start[-1]]
+    if not len(variables):
+        return Order(variables, 0.0, 0.0)
+    inside = free[scopes]
+    graph = structure._replace(
+        cards=cards[free],
+        scope_start=np.unique(starts(inside)[scope_start]),
+        scopes=(free.cumsum() - 1)[scopes[inside]],
+    )
+    order = find_order(graph, allowance)
+    return order._replace(variables=variables[order.variables])
