@@ -43,7 +43,7 @@ class _Block(NamedTuple):
     name: str
     parents: list[str]
     rows: list[_Row]
-    lists: dict[str, list[str]]
+    lists: dict[str, str]
     line: int
 
 
@@ -124,7 +124,7 @@ def _read_block(scanner: Scanner) -> _Block:
         if keyword == "property":
             scanner.need(_PROPERTY, "';'")
         elif keyword in ("table", "default") and keyword not in block.lists:
-            block.lists[keyword] = scanner.need(_NUMBERS, "numbers ending in ';'")[1].replace(",", " ").split()
+            block.lists[keyword] = scanner.need(_NUMBERS, "numbers ending in ';'")[1]
         elif keyword == "(":
             raise scanner.unexpected("a row '( states ) numbers ;'")
         elif keyword != ";":
@@ -138,18 +138,18 @@ def _table(block: _Block, family: Family, draft: Draft, text: str) -> Floats:
         return draft.table(family, block.lists["table"], block.line, child_slowest=True)
     width = len(family.states)
     row_count = draft.reserve(family.name, family.shape, block.line) // width
-    places, words = _labelled_rows(block, family, draft.file, text)
+    places, numbers = _labelled_rows(block, family, draft.file, text)
     if len(places) < row_count and "default" not in block.lists:
         missing = next(place for place in range(row_count) if place not in places)
         raise InvalidModelError(draft.file, block.line, f"{family.row_name(missing)} is missing")
     table = np.empty((row_count, width))
     if "default" in block.lists:
         table[:] = draft.numbers(family.name, block.lists["default"], width, block.line)
-    table[list(places)] = draft.numbers(family.name, words, len(words), block.line).reshape(-1, width)
+    table[list(places)] = draft.numbers(family.name, numbers, len(places) * width, block.line).reshape(-1, width)
     return table.reshape(family.shape)
 
 
-def _labelled_rows(block: _Block, family: Family, file: str, text: str) -> tuple[dict[int, None], list[str]]:
+def _labelled_rows(block: _Block, family: Family, file: str, text: str) -> tuple[dict[int, None], str]:
     """The position in the table of each row, and all their numbers."""
 
     def error(row: _Row, cause: str) -> FormatError:
@@ -157,7 +157,6 @@ def _labelled_rows(block: _Block, family: Family, file: str, text: str) -> tuple
 
     codes = [{state: code for code, state in enumerate(states)} for states in family.parent_states]
     places: dict[int, None] = {}
-    words: list[str] = []
     for row in block.rows:
         labels, numbers = _names(row.labels, len(codes)), row.numbers.replace(",", " ").split()
         if len(labels) != len(codes):
@@ -173,8 +172,7 @@ def _labelled_rows(block: _Block, family: Family, file: str, text: str) -> tuple
         if len(numbers) != len(family.states):
             raise error(row, f"{family.row_name(place)} has {len(numbers)} entries, not {len(family.states)}")
         places[place] = None
-        words += numbers
-    return places, words
+    return places, " ".join([row.numbers for row in block.rows])
 
 
 def write(network: BayesianNetwork) -> Iterator[str]:

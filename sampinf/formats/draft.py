@@ -71,6 +71,7 @@ class Draft:
         self._lines: dict[str, int | None] = {}
         self._entries = 0
         self._number = Numbers().__getitem__
+        self._seen: dict[str, Floats] = {}  # pedigrees and time slices repeat whole tables
 
     def declare(self, name: str, states: Sequence[str], line: int | None) -> None:
         if name in self.states:
@@ -101,22 +102,25 @@ class Draft:
                 check_size([self._entries], f"the tables up to that of {name!r}")
         return entries
 
-    def numbers(self, name: str, words: Sequence[str], count: int, line: int | None) -> Floats:
-        """The `count` entries of a table."""
-        try:
-            numbers = np.fromiter(map(self._number, words), np.float64, len(words))
-        except ValueError as error:
-            raise FormatError(
-                self.file, line, f"{shown(error.args[0])} in the table of {name!r} is not a number"
-            ) from None
-        if len(words) != count:
-            raise InvalidModelError(self.file, line, f"the table of {name!r} has {len(words):,} entries, not {count:,}")
+    def numbers(self, name: str, text: str, count: int, line: int | None) -> Floats:
+        """The `count` entries of a table, which white space or commas separate."""
+        numbers = self._seen.get(text)
+        if numbers is None:
+            words = text.replace(",", " ").split()
+            try:
+                numbers = self._seen[text] = np.fromiter(map(self._number, words), np.float64, len(words))
+            except ValueError as error:
+                cause = f"{shown(error.args[0])} in the table of {name!r} is not a number"
+                raise FormatError(self.file, line, cause) from None
+        if len(numbers) != count:
+            cause = f"the table of {name!r} has {len(numbers):,} entries, not {count:,}"
+            raise InvalidModelError(self.file, line, cause)
         return numbers
 
-    def table(self, family: Family, words: Sequence[str], line: int | None, child_slowest: bool = False) -> Floats:
+    def table(self, family: Family, text: str, line: int | None, child_slowest: bool = False) -> Floats:
         """A whole table from its entries, in which the last parent changes faster than the first."""
         name, shape = family.name, family.shape
-        numbers = self.numbers(name, words, self.reserve(name, shape, line), line)
+        numbers = self.numbers(name, text, self.reserve(name, shape, line), line)
         return (numbers.reshape(shape[-1], -1).T if child_slowest else numbers).reshape(shape)
 
     def define(self, family: Family, table: Floats | Causes, line: int | None) -> None:

@@ -24,7 +24,6 @@ _ATTRIBUTE = re.compile(rf'\s*+([^\s"{{}}()|;=]++)\s*+=((?:[^";{{}}]++|{_STRING}
 _HEAD = re.compile(r"\s*+\(([^()|{}]*+)(?:\|([^()|{}]*+))?\)")
 _ITEM = re.compile(rf'{_STRING}|[^\s"(),]++', re.DOTALL)
 _ESCAPE = re.compile(r'\\(["\\])')
-_PUNCTUATION = str.maketrans("(),", "   ")
 
 _WRITABLE_NAME = re.compile(r"[\w.-]+")
 _WRITABLE_STATE = re.compile(r'[^"\\\x00-\x1f\ud800-\udfff]+')
@@ -128,7 +127,7 @@ def _table(potential: _Potential, family: Family, draft: Draft) -> Floats:
             raise FormatError(draft.file, line, cause)
         draft.reserve(name, family.shape, line)
         return np.full(family.shape, 1 / len(family.states))
-    return draft.table(family, potential.attributes["data"].translate(_PUNCTUATION).split(), line)
+    return draft.table(family, potential.attributes["data"].replace("(", " ").replace(")", " "), line)
 
 
 def write(network: BayesianNetwork) -> Iterator[str]:

@@ -25,15 +25,18 @@ FORMATS = {
 def load(path: PathLike, *, table_order: str | None = None) -> Model:
     """The network in a BIF, XMLBIF, NET, XDSL or UAI file, which may be gzipped.
 
-    `table_order` is "uai" or "agrum", and settles a UAI file that aGrUM may have written in its own order.
+    aGrUM writes UAI and XDSL tables in its own order. For a file that may be one of those, `table_order` says which it
+    is in: "agrum", or "uai" for the order that both formats specify.
     """
     file = file_name(path)
     reader = _format(file)
     if table_order is None:
         return reader.read(file, read_text(file))
-    if reader is not uai or table_order not in uai.TABLE_ORDERS:
-        raise OptionError(f'table_order is for UAI files, and is "uai" or "agrum"; got {shown(table_order)} for {file}')
-    return uai.read(file, read_text(file), table_order)
+    if table_order not in ("uai", "agrum"):
+        raise OptionError(f'table_order must be "uai" or "agrum", not {shown(table_order)}')
+    if reader not in (uai, xdsl):
+        raise OptionError(f"table_order applies only to UAI and XDSL files, not to {file}")
+    return reader.read(file, read_text(file), table_order)
 
 
 def save(model: Model, path: PathLike) -> None:

@@ -5,20 +5,19 @@ from collections.abc import Iterator
 from operator import attrgetter
 from typing import cast
 
-import numpy as np
-
 from sampinf.errors import FormatError, ModelError, TooLargeError
+from sampinf.formats import agrum
 from sampinf.formats.draft import blame
 from sampinf.formats.words import Words
 from sampinf.formats.writing import full_table, rows
 from sampinf.model.factor import Factor
+from sampinf.model.indexed import Bools, Floats
 from sampinf.model.labels import shown
 from sampinf.model.limits import check_size, check_state_count
 from sampinf.model.network import BayesianNetwork, MarkovNetwork, Model
 from sampinf.model.node import Node
 from sampinf.model.rows import EXACT, Rows
 
-TABLE_ORDERS = ("uai", "agrum")
 MAX_TOTAL_STATES = 2**24  # a few digits declare many states, and each needs a label
 ROUNDING = 0.002  # BAYES tables with a row further from 1 are general factors
 
@@ -39,7 +38,8 @@ def read(file: str, text: str, table_order: str | None = None) -> Model:
 def _read(words: Words, text: str, table_order: str | None) -> Model:
     (kind,) = words.take(1, "the word BAYES or MARKOV")
     if kind.upper() not in ("BAYES", "MARKOV"):
-        raise words.error(f"a UAI model starts with BAYES or MARKOV, not {shown(kind)}")
+        cut = "the file is cut off: " if len(words.all) == 1 else ""
+        raise words.error(f"{cut}a UAI model starts with BAYES or MARKOV, not {shown(kind)}")
     directed = kind.upper() == "BAYES"
     cards = words.integers(words.integer("the number of variables"), "the list of state counts")
     _check_cards(cards)
@@ -53,14 +53,16 @@ def _read(words: Words, text: str, table_order: str | None) -> Model:
         total = check_size([total + size], f"tables 0 to {at}")
         if (count := words.integer(f"table {at}")) != size:
             raise words.error(f"table {at} declares {count:,} entries, but the variables of its scope need {size:,}")
-        numbers = words.numbers(size, f"table {at}")
-        if directed and table_order == "agrum" and scope:  # the first parent is the fastest after the child
-            numbers = np.moveaxis(numbers.reshape(shape[-1:] + shape[:-1], order="F"), 0, -1)
-        factors.append(Factor(list(map(str, scope)), numbers.reshape(shape)))
+        table = words.numbers(size, f"table {at}").reshape(shape)
+        if directed and table_order == "agrum" and scope:
+            table = agrum.reordered(table)
+        factors.append(Factor(list(map(str, scope)), table))
     labels = tuple(map(str, range(max(cards, default=0))))
     states = {str(variable): labels[:card] for variable, card in enumerate(cards)}
     if directed and _are_conditional(factors, words, may_be_cut=not text[-1].isspace()):
         return _bayesian_network(states, factors)
+    if directed and table_order is None:
+        _refuse_child_slowest(words.file, factors)
     return MarkovNetwork(states, factors)
 
 
@@ -80,27 +82,39 @@ def _read_scope(words: Words, table: int, variable_count: int) -> list[int]:
 
 
 def _refuse_ambiguous_order(words: Words, text: str, scopes: list[list[int]]) -> None:
-    """aGrUM writes the first parent fastest. Only its comments after the scopes give it away."""
     if "#" not in text or all(len(scope) < 3 for scope in scopes):
         return
     written = {tuple(map(str, (len(scope), *scope))) for scope in scopes}
     for match in _COMMENTED_LINE.finditer(text):
         if tuple(match[1].split()) in written:
-            raise FormatError(
-                words.file,
-                text.count("\n", 0, match.end()) + 1,
-                "the order of the tables is ambiguous: comments after the scopes suggest aGrUM, which writes the first "
-                'parent fastest, where UAI has the last. State it with load(path, table_order="agrum") or "uai"',
-            )
+            line = text.count("\n", 0, match.end()) + 1
+            raise FormatError(words.file, line, agrum.ambiguity("comments after the scopes suggest aGrUM"))
 
 
 def _are_conditional(factors: list[Factor], words: Words, may_be_cut: bool) -> bool:
     if not all(factor.variables for factor in factors):
         return False
-    off = abs(Rows([factor.table for factor in factors]).sums - 1) > ROUNDING + EXACT
+    off = _off_rows([factor.table for factor in factors])
     if may_be_cut and words.position == len(words.all) and off.sum() == 1 and off[-1]:
         raise words.error("the file seems cut off in its last number: only the last row does not sum to 1")
     return not off.any()
+
+
+def _refuse_child_slowest(file: str, factors: list[Factor]) -> None:
+    """pgmpy writes BAYES tables with the child slowest. Taken as general factors, they would give wrong answers."""
+    if all(factor.variables for factor in factors):
+        columns = [factor.table.reshape(factor.table.shape[-1], -1).T for factor in factors]
+        if not _off_rows(columns).any():
+            raise FormatError(
+                file,
+                None,
+                "these BAYES tables sum to 1 only with the child slowest, as pgmpy writes them but UAI does not. "
+                'Save the model as BIF there, or take the tables as general factors with load(path, table_order="uai")',
+            )
+
+
+def _off_rows(tables: list[Floats]) -> Bools:
+    return abs(Rows(tables).sums - 1) > ROUNDING + EXACT
 
 
 def _bayesian_network(states: dict[str, tuple[str, ...]], factors: list[Factor]) -> BayesianNetwork:

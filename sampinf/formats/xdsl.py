@@ -5,12 +5,12 @@ another order, two properties record it, so that it comes back as it was. To oth
 """
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from math import prod
 
 import numpy as np
 
+from sampinf.formats import agrum
 from sampinf.formats.draft import Draft, blame, unsupported
 from sampinf.formats.markup import (
     DECLARATION,
@@ -35,12 +35,11 @@ from sampinf.model.tables import Family, as_weights
 
 _ID = re.compile(rf"(?=\S+\Z){XML_TEXT.pattern}")  # white space separates the parents
 _VARIABLE_ORDER, _STATE_ORDER = "sampinf_variable_order", "sampinf_state_order"
-_STYLE = '<interior color="e5f6f7" /><outline color="000080" /><font color="000000" name="Arial" size="8" />'
 
 Orders = Mapping[str, list[int]]  # for some variables: where each of their states, in a new order, is now
 
 
-def read(file: str, text: str) -> BayesianNetwork:
+def read(file: str, text: str, table_order: str | None = None) -> BayesianNetwork:
     root = parse(file, text, "smile")
     sections, draft = children(root), Draft(file)
     if "dynamic" in sections:
@@ -52,12 +51,19 @@ def read(file: str, text: str) -> BayesianNetwork:
         if tag(element) not in ("cpt", "deterministic", "noisymax"):
             raise error_at(file, element, unsupported(name, tag(element)))
         draft.declare(name, [attribute(state, "id") for state in parts.get("state", [])], element.sourceline)
-        if order := _permutation(_property(parts, _STATE_ORDER), len(draft.states[name])):
+        if "property" in parts and (order := _permutation(_property(parts, _STATE_ORDER), len(draft.states[name]))):
             orders[name] = order
+    apps = [attribute(app, "app") for extensions in sections.get("extensions", []) for app in extensions]
+    by_agrum = any(app.startswith("aGrUM") for app in apps)
     for name, element, parts in elements:
         parents = content(only(file, element, parts, "parents")).split() if "parents" in parts else []
         family = draft.family(name, parents, element.sourceline)
-        draft.define(family, _read_table(element, parts, family, draft), element.sourceline)
+        if len(parents) > 1 and by_agrum and table_order is None:
+            raise error_at(file, element, agrum.ambiguity("the file says that aGrUM wrote it"))
+        table = _read_table(element, parts, family, draft)
+        if table_order == "agrum" and isinstance(table, np.ndarray):
+            table = agrum.reordered(table)
+        draft.define(family, table, element.sourceline)
     listed = _property(children(sections["properties"][0]), _VARIABLE_ORDER) if "properties" in sections else []
     network = draft.network(nodes.sourceline, first=listed)
     return BayesianNetwork([_reordered(node, orders) for node in network.nodes]) if orders else network
@@ -73,14 +79,15 @@ def _permutation(words: list[str], count: int) -> list[int] | None:
 
 
 def _read_table(element: Element, parts: dict[str, list[Element]], family: Family, draft: Draft) -> Floats | Causes:
-    def words(name: str) -> list[str]:
-        return content(only(draft.file, element, parts, name)).split()
+    def text(name: str) -> str:
+        return content(only(draft.file, element, parts, name))
 
     if tag(element) == "cpt":
-        return draft.table(family, words("probabilities"), element.sourceline)
+        return draft.table(family, text("probabilities"), element.sourceline)
     if tag(element) == "deterministic":
-        return _deterministic(words("resultingstates"), element, family, draft)
-    return _noisy_max(words("strengths") if family.parents else [], words("parameters"), element, family, draft)
+        return _deterministic(text("resultingstates").split(), element, family, draft)
+    strengths = text("strengths").split() if family.parents else []
+    return _noisy_max(strengths, text("parameters"), element, family, draft)
 
 
 def _deterministic(results: list[str], element: Element, family: Family, draft: Draft) -> Floats:
@@ -96,7 +103,7 @@ def _deterministic(results: list[str], element: Element, family: Family, draft: 
     return table.reshape(family.shape)
 
 
-def _noisy_max(strengths: list[str], parameters: list[str], element: Element, family: Family, draft: Draft) -> Causes:
+def _noisy_max(strengths: list[str], parameters: str, element: Element, family: Family, draft: Draft) -> Causes:
     *cards, width = family.shape
     numbers = draft.numbers(family.name, parameters, (sum(cards) + 1) * width, element.sourceline).reshape(-1, width)
     effects, start = [], 0
@@ -138,23 +145,7 @@ def write(network: BayesianNetwork) -> Iterator[str]:
     yield "  <nodes>\n"
     for name in names:
         yield from _write_node(_reordered(network.nodes[network.number(name)], orders), name in gates, orders)
-    yield '  </nodes>\n  <extensions>\n    <genie version="1.0" app="sampinf" name="network">\n'
-    yield from _write_layout(network, names)
-    yield "    </genie>\n  </extensions>\n</smile>\n"
-
-
-def _write_layout(network: BayesianNetwork, names: list[str]) -> Iterator[str]:
-    """What GeNIe draws, and pyAgrum insists on: a box for each node, below those of its parents."""
-    depths: dict[str, int] = {}
-    filled: Counter[int] = Counter()
-    for name in names:
-        depth = depths[name] = max((depths[parent] + 1 for parent in network.parents[name]), default=0)
-        left, top = 20 + 150 * filled[depth], 20 + 100 * depth
-        filled[depth] += 1
-        yield (
-            f'      <node id="{escaped(name)}"><name>{escaped(name)}</name>{_STYLE}'
-            f"<position>{left} {top} {left + 120} {top + 50}</position></node>\n"
-        )
+    yield "  </nodes>\n</smile>\n"
 
 
 def _inactive_states(effect: Floats, gate: Causes) -> list[int]:

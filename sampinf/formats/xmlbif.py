@@ -47,8 +47,7 @@ def _read_table(definition: Element, draft: Draft, child_slowest: bool) -> None:
     family = draft.family(name, list(map(content, parts.get("given", []))), line)
     if len(parts.get("table", [])) != 1 or "entry" in parts:
         raise error_at(draft.file, definition, f"the numbers of {name!r} must be in one <TABLE>")
-    words = content(parts["table"][0]).replace(",", " ").split()
-    draft.define(family, draft.table(family, words, line, child_slowest), line)
+    draft.define(family, draft.table(family, content(parts["table"][0]), line, child_slowest), line)
 
 
 def write(network: BayesianNetwork) -> Iterator[str]:

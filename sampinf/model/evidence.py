@@ -27,7 +27,7 @@ class Likelihood(Frozen):
         if not hasattr(weights, "items"):
             raise EvidenceError(f"a Likelihood takes a mapping from states to weights, not {shown(weights)}")
         for state, weight in weights.items():
-            if not (isinstance(weight, Real) and 0 <= weight <= np.float64(float_info.max)):
+            if not (isinstance(weight, Real) and 0 <= _plain(weight) <= float_info.max):
                 raise EvidenceError(
                     f"the weight of {shown(state)} must be a finite number that is not negative, not {shown(weight)}"
                 )
@@ -38,6 +38,11 @@ class Likelihood(Frozen):
 
     def __repr__(self) -> str:
         return f"Likelihood({dict(self.weights)})"
+
+
+def _plain(number: Any) -> Any:
+    """A NumPy scalar as a Python one, which can be compared with any number without overflow."""
+    return number.item() if isinstance(number, np.generic) else number
 
 
 def resolve_evidence(model: Model, evidence: Any) -> Findings:

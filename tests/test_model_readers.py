@@ -1,0 +1,215 @@
+"""Each format's dialects and refusals, on small files, and then on the real ones beside the checkout."""
+
+import json
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import sampinf as si
+
+# c given a (2 states) and b (3 states); no two rows are alike, so any wrong order shows
+FIRST = np.array([[0.1, 0.2, 0.3], [0.4, 0.45, 0.7]])
+TABLE = np.stack([FIRST, 1 - FIRST], axis=-1)
+CHILD_LAST = ".1 .9 .2 .8 .3 .7 .4 .6 .45 .55 .7 .3"
+CHILD_FIRST = ".1 .2 .3 .4 .45 .7 .9 .8 .7 .6 .55 .3"
+AGRUM = ".1 .9 .4 .6 .2 .8 .45 .55 .3 .7 .7 .3"
+
+BIF = """network n { property a = "}" }
+variable a { type discrete [2] { 1, 0 }; property url http://example.org; }
+VARIABLE "b" { property "x;y"; type discrete[3] { "x" "y" "z" }; } // a comment; with "quotes
+variable c { type discrete [ 2 ] { very low, >=7/5 }; }
+probability (a) { default 0.5 0.5; }
+probability ("b") { table 0.333, /* 1; */ 0.333, 0.333; }
+"""
+NET = """net { name = "50% \\" ; }"; }
+discrete node a { states = (1 0); label = "A"; }
+node b { states = ("x" "y" "z"); } % a comment with "quotes
+node c { states = ("very low" ">=7/5"); }
+potential (a |) { }
+potential (b) { data = (2 2 2); experience = (9); }
+"""
+ROWS = "(0, z) .7 .3; (1, x) .1 .9; (0, x) .4 .6; (1, z) .3 .7; (1, y) .2 .8;"
+
+
+def xmlbif(numbers, state="OUTCOME", table="DEFINITION", root="<BIF>"):
+    states = {"a": ["1", "0"], "b": ["x", "y", "z"], "c": ["very low", "&gt;=7/5"]}
+    parts = [
+        f"<VARIABLE><NAME> {name} </NAME>{''.join(f'<{state}>{s}</{state}>' for s in labels)}</VARIABLE>"
+        for name, labels in states.items()
+    ]
+    for name, given, words in [("a", "", ".5 .5"), ("b", "", ".333 .333 .333"), ("c", "ab", numbers)]:
+        parents = "".join(f"<GIVEN>{parent}</GIVEN>" for parent in given)
+        parts.append(f"<{table}><FOR>{name}</FOR>{parents}<TABLE>{words}</TABLE></{table}>")
+    return "\n".join([f"{root}<NETWORK>", *parts, "</NETWORK></BIF>"])
+
+
+def xdsl(body, kind="cpt", after=""):
+    return f"""<smile><nodes>
+<cpt id="a"><state id="1"/><state id="0"/><probabilities>.5 .5</probabilities></cpt>
+<cpt id="b"><state id="x"/><state id="y"/><state id="z"/><probabilities>.333 .333 .333</probabilities></cpt>
+<{kind} id="c"><state id="very low"/><state id=">=7/5"/><parents>a b</parents>{body}</{kind}>
+</nodes>{after}</smile>"""
+
+
+def uai(numbers, comment=""):
+    return f"BAYES 3\n2 3 2\n3\n3 0 1 2 {comment}\n1 0\n1 1\n12 {numbers}\n2 .5 .5\n3 .333 .333 .333\n"
+
+
+AGRUM_XDSL = xdsl(f"<probabilities>{AGRUM}</probabilities>", after='<extensions><genie app="aGrUM 3"/></extensions>')
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load_text(extension, text, **options):
+        (tmp_path / f"m.{extension}").write_text(text)
+        return si.load(tmp_path / f"m.{extension}", **options)
+
+    return load_text
+
+
+def short(value):
+    return value if isinstance(value, str) and len(value) < 40 else ""
+
+
+@pytest.mark.parametrize(
+    ("extension", "text"),
+    [
+        ("bif", BIF + f"probability (c | a, b) {{ table {CHILD_FIRST}; }}"),
+        ("BIF", BIF + f"probability (c a b) {{ table {CHILD_FIRST}; }}"),
+        ("bif", BIF + f"probability (c | a, b) {{ {ROWS} default .45 .55; }}"),
+        ("net", NET + f"potential (c | a b) {{ data = (({CHILD_LAST})); }}"),
+        ("xml", xmlbif(CHILD_LAST)),
+        ("xmlbif", xmlbif(CHILD_LAST, root=' <?XML VERSION="1.0"?><BIF xmlns="urn:bif"><!- a note ->')),
+        ("bifxml", xmlbif(CHILD_FIRST, "VALUE", "PROBABILITY")),
+        ("xdsl", xdsl(f"<probabilities>{CHILD_LAST}</probabilities>")),
+    ],
+    ids=short,
+)
+def test_every_dialect_gives_the_same_network(load, extension, text):
+    net = load(extension, text)
+    assert net.states == {"a": ("1", "0"), "b": ("x", "y", "z"), "c": ("very low", ">=7/5")}
+    assert net.parents["c"] == ("a", "b")
+    assert_allclose(net.table("a"), 1 / 2)
+    assert_allclose(net.table("b"), 1 / 3)
+    assert_allclose(net.table("c"), TABLE)
+
+
+def test_the_order_of_agrum_must_be_stated(load):
+    for extension, text in [("uai", uai(AGRUM, "# c")), ("xdsl", AGRUM_XDSL)]:
+        with pytest.raises(si.FormatError, match="ambiguous.*table_order"):
+            load(extension, text)
+        assert_allclose(load(extension, text, table_order="agrum").nodes[2].table, TABLE)
+        assert load(extension, text, table_order="uai").nodes[2].table[0, 1, 0] == 0.4
+    with pytest.raises(si.OptionError, match="table_order"):
+        load("bif", BIF, table_order="agrum")
+
+
+def test_uai_tables_are_conditional_only_if_every_row_sums_to_one(load):
+    assert_allclose(load("uai", uai(CHILD_LAST) + "left over").table("2"), TABLE)
+    general = load("uai", uai("0 0 " + CHILD_LAST[6:]))
+    assert isinstance(general, si.MarkovNetwork)
+    assert_array_equal(general.factors[2].table, [0.333] * 3)
+
+
+def test_xdsl_deterministic_and_noisy_max_nodes(load):
+    text = xdsl("<resultingstates>on on off on off off</resultingstates>", "deterministic")
+    text = text.replace("very low", "on").replace(">=7/5", "off")
+    assert_array_equal(load("xdsl", text).table("c")[..., 0], [[1, 1, 0], [1, 0, 0]])
+    gate = "<strengths>1 0 1 2 0</strengths><parameters>.5 .5 0 1 .8 .2 .4 .6 0 1 .1 .9</parameters>"
+    assert_allclose(load("xdsl", xdsl(gate, "noisymax")).table("c")[..., 1], 0.9 * np.outer([1, 0.5], [1, 0.2, 0.6]))
+
+
+@pytest.mark.parametrize(
+    ("attributes", "states"),
+    [
+        ('states = ("" ""); subtype = number; state_values = (1.5 3);', ("1.5", "3")),
+        ("subtype = interval; state_values = (0 1 infinity);", ("0-1", "1-infinity")),
+        ("subtype = boolean;", ("false", "true")),
+        ('states = ("" "");', ("0", "1")),
+        ('states = ("a" "b"); subtype = number; state_values = (1 2);', ("a", "b")),
+    ],
+)
+def test_net_states_without_labels_follow_the_subtype(load, attributes, states):
+    assert load("net", f"node v {{ {attributes} }} potential (v) {{ }}").states["v"] == states
+
+
+@pytest.mark.parametrize(
+    ("extension", "text", "line", "cause"),
+    [
+        ("bif", BIF, 4, "'c' has no table"),
+        ("bif", BIF + f"probability (c | a, b) {{ {ROWS} }}", 7, "a=0, b=y is missing"),
+        ("bif", BIF + f"probability (c | a, b) {{ {ROWS}\n(0, z) 1 0; }}", 8, "twice"),
+        ("bif", BIF + "probability (c | a) {\n(2) 1 0; }", 8, "'2' is not a state of 'a'"),
+        ("bif", BIF + "probability (c | a) { (1) 1 0 0; (0) 1; }", 7, "3 entries, not 2"),
+        ("bif", BIF + "probability (c | d) { default 1 0; }", 7, "'d', which is not a declared"),
+        ("bif", BIF + "probability (c | a, a) { default 1 0; }", 7, "repeated"),
+        ("bif", BIF + "probability (c | c) { default 1 0; }", 7, "cycle"),
+        ("bif", BIF + "probability (c) { table 1 x; }", 7, "'x' in the table of 'c' is not a number"),
+        ("bif", BIF + "probability (c) { table 1 nan; }", 7, "NaN"),
+        ("bif", BIF + "probability (c) { table 2 -1; }", 7, "negative"),
+        ("bif", BIF + "probability (c) { table .5 .4; }", 7, "sums to 0.9"),
+        ("bif", BIF + "probability (c) { table 1 0; }\nprobability (c) { table 1 0; }", 8, "two tables"),
+        ("bif", BIF + "probability (c) {\ntable 1", 8, "cut off"),
+        ("bif", "variable v { type continuous; }", 1, "continuous"),
+        ("bif", "variable v { type discrete [2] { a, a }; }", 1, "'a' is repeated"),
+        ("bif", "variable v { type discrete [3] { a, b }; }", 1, "declares 3 states but lists 2"),
+        ("net", NET + "decision d { }", 7, "'d'.*influence diagram"),
+        ("net", NET + "continuous node d { }", 7, "'d'.*continuous"),
+        ("net", "class c { }", 1, "object-oriented"),
+        ("net", NET + "potential (c) { model_data = (Binomial (1, 0.5)); }", 7, "'c' is only an expression"),
+        ("net", NET + "potential (c) { data = (0 0); }", 7, "all zero"),
+        ("net", NET + "potential (c) { data = (-1 -1); }", 7, "negative"),
+        ("xml", xmlbif(".5 .5"), 7, "2 entries, not 12"),
+        ("xml", xmlbif("").replace("<VARIABLE>", '<VARIABLE TYPE="utility">'), 2, "'a'.*influence diagram"),
+        ("xml", '<!DOCTYPE BIF [\n<!ENTITY e "x">]>' + xmlbif(CHILD_LAST), 2, "entities"),
+        ("xml", xdsl(""), 1, "<BIF>"),
+        ("xdsl", xdsl("", "noisyadder"), 4, "'c'.*noisyadder"),
+        ("xdsl", xdsl("", after="<dynamic/>"), 5, "dynamic"),
+        ("xdsl", xdsl("<resultingstates>q q q q q q</resultingstates>", "deterministic"), 4, "'q'"),
+        ("uai", uai(CHILD_LAST)[:-3], 9, "cut off in its last number"),
+        ("uai", uai(CHILD_FIRST), None, "child slowest"),
+        ("uai", "MARKOV 1 2 1\n1 1 2 1 1", 2, "names variable 1"),
+        ("uai", "MARKOV 1 2 1 1 0\n3 1 1 1", 2, "declares 3 entries"),
+        ("uai", "MARKOV 1 2 1 1 0 2\n1 -1", 2, "negative"),
+        ("txt", "", None, r"\.bif"),
+    ],
+    ids=short,
+)
+def test_a_refusal_gives_the_line_and_the_cause(load, extension, text, line, cause):
+    with pytest.raises(si.FormatError, match=cause) as caught:
+        load(extension, text)
+    assert caught.value.line == line
+
+
+def test_a_short_file_that_declares_a_huge_model_is_refused(load):
+    names = [f"v{at}" for at in range(50)]
+    bif = "".join(f"variable {n} {{ type discrete [2] {{ a, b }}; }}" for n in names)
+    bif += "".join(f"probability ({n}) {{ table 1 0; }}" for n in names[1:])
+    net = "".join(f"node {n} {{ states = (a b); }}" for n in names)
+    for extension, text in [
+        ("bif", f"{bif} probability ({' '.join(names)}) {{ default 1 0; }}"),
+        ("net", f"{net} potential (v0 | {' '.join(names[1:])}) {{ }}"),
+        ("uai", "MARKOV 1 1000000000 0"),
+        ("uai", "MARKOV 300 " + "65535 " * 300 + "0"),
+        ("uai", "MARKOV 2 65535 65535 1 2 0 1 4294836225 1"),
+        ("uai", f"MARKOV 70 {'1 ' * 70} 1 70 {' '.join(map(str, range(70)))} 1 1"),
+    ]:
+        with pytest.raises(si.TooLargeError, match="line 1.*limit") as caught:
+            load(extension, text)
+        assert isinstance(caught.value, si.FormatError)
+
+
+def test_every_real_file_gives_its_marginals_or_its_refusal(shared):
+    for name, expected in json.loads((shared / "formats" / "expected.json").read_text()).items():
+        if "refuse" in expected:
+            with pytest.raises(
+                si.FormatError, match="influence diagram|continuous|dynamic|all zero|'N117' has no table"
+            ):
+                si.load(shared / "formats" / name)
+            continue
+        model = si.load(shared / "formats" / name)
+        assert len(model.variables) == expected["variables"], name
+        marginals = si.marginals(model, query=list(expected["marginals"]), method="elimination")
+        for variable, row in expected["marginals"].items():
+            assert dict(marginals[variable]) == pytest.approx(row, abs=expected["tolerance"]), (name, variable)
