@@ -4,6 +4,7 @@ A replicate is an independent run that advances by pure steps: (sampler, state, 
 built once for a model, its findings and the `wanted` variables, never changes, and can be pickled.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,10 +50,31 @@ class Sampler:
     lanes = 1  # above 1, a replicate is this many Markov chains: draw i comes from chain i % lanes
     least_step = 1  # a smaller step would make the draws worse, or waste lanes
     most_step = 2**62  # a larger step would pass the memory allowed
-    step_bytes = 0.0  # for each draw of a step
+    most_threads = math.inf  # more steps at once would pass it too
+    can_grow = False  # whether more work would build a better sampler
     groups: Ints | None = None  # the group of each entry of `means`, if there are several
     log_bound = np.inf  # a proved upper bound on ln of the probability of the evidence
 
     def step(self, state: Any, size: int, keep: int) -> tuple[Any, Batch]:
         """Make `size` more draws, and keep the first `keep` of them whole. The first state is a `Stream`."""
+        raise NotImplementedError
+
+    def describe(self) -> str:
+        raise NotImplementedError
+
+
+class ChainSampler(Sampler):
+    """Markov chains, which are started and warmed up before they step. Their state is `Chains`."""
+
+    warm_cost: float  # of one sweep of one chain; 0 if every draw is independent
+
+    def start(self, stream: Stream, effort: int) -> Chains | None:
+        """Feasible chains, or None if `effort` times the usual search found none."""
+        raise NotImplementedError
+
+    def warm(self, state: Chains, sweeps: int) -> Chains:
+        raise NotImplementedError
+
+    def unreached(self, means: Floats) -> bool:
+        """Whether chains with these means over their window never had a way into a state that may matter."""
         raise NotImplementedError

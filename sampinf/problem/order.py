@@ -13,6 +13,7 @@ ENTRY_COST = 2.5  # of one entry of a bucket, in one pass
 _STEP_COST, _MOVE_COST, _CALL_COST = 5.0, 60.0, 20e3
 _SHARE = 0.3  # of the best order's cost, that may go on finding a better one
 _GREEDY_TRIES = 12
+_MOST_GAIN = 1000  # of any search over the first greedy order
 _HOPELESS = 1e16  # entries; refining such an order gains nothing
 
 
@@ -50,12 +51,17 @@ def _refined(factors: Factors, order: Order, allowance: float) -> Order:
             order = Order(variables, sizes.sum(), (sizes / factors.cards[variables]).sum())
 
 
-def find_order(factors: Factors, allowance: float, stages: Ints | None = None) -> Order:
-    """The best order found within `allowance`. Variables with lower `stages` come first."""
+def find_order(factors: Factors, allowance: float, stages: Ints | None = None, affordable: float = np.inf) -> Order:
+    """The best order found within `allowance`. Variables with lower `stages` come first.
+
+    If the order is of use only at a cost that is `affordable`, the search ends when that is out of reach.
+    """
     count = len(factors.cards)
     free = stages is None or not count or stages.min() == stages.max()
     stages = np.zeros(count, np.int64) if stages is None else stages
     best, spent = _greedy(factors, stages, np.zeros(count))
+    if best.work * ENTRY_COST > _MOST_GAIN * affordable:
+        return best
     each = spent
     for attempt in range(_GREEDY_TRIES if free else 10 * _GREEDY_TRIES):
         if spent + each > min(allowance, _SHARE * ENTRY_COST * best.work) / (3 if free else 1):

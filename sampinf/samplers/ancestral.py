@@ -72,6 +72,10 @@ class Ancestral(Sampler):
         tally_cost = float(0.07 * np.log2(cards).sum() + cards.sum() / 1024)
         self.cost = 1.5 + self._tables.cost() + 0.3 * len(findings) + tally_cost
 
+    def describe(self) -> str:
+        fate = "kept those that agreed with the evidence" if self._query.rejection else "weighed them by the evidence"
+        return "drew parents before children" + (f", and {fate}" if len(self._query.log_sums) else "")
+
     def step(self, state: Stream, size: int, keep: int) -> tuple[Stream, Batch]:
         """The states of a kept draw whose weight is zero mean nothing."""
         width = min(self._width, max(size, 1))

@@ -7,7 +7,7 @@ flattened copies of it, so that chains which cannot cross between modes disagree
 
 import numpy as np
 
-from sampinf.estimates.batches import Batch, Chains, Sampler
+from sampinf.estimates.batches import Batch, Chains, ChainSampler
 from sampinf.model.indexed import Codes, Floats
 from sampinf.problem.reduction import logarithm
 from sampinf.problem.streams import Stream
@@ -22,17 +22,26 @@ _HISTORY_BYTES = 2**20
 _MAY_MATTER = 1e-3  # a state's probability by the proposal
 
 
-class Gibbs(Sampler):
+class Gibbs(ChainSampler):
     replicates, strands = 8, STRANDS
 
     def __init__(self, proposal: Proposal, block_cap: float, spare_bytes: float) -> None:
         self.proposal = proposal
         self.blocks = proposal.blocks(block_cap, _DIVISIONS)
-        self.cost = 5 + proposal.cost_of(proposal.last_heads) + (self.blocks.cost if self.blocks else 0)
+        self.warm_cost = self.blocks.cost if self.blocks else 0
+        self.cost = 5 + proposal.cost_of(proposal.last_heads) + self.warm_cost
+        self._block_cap, self.can_grow = block_cap, self.blocks is not None and proposal.can_grow
         self._watched = int(self.blocks.own_start[-1]) if self.blocks else 0
-        self.step_bytes = 16.0 * self._watched + 2.0 * len(proposal.cards)
-        affordable = int(spare_bytes / self.replicates / max(self.step_bytes, 1)) // STRANDS * STRANDS
+        chain_bytes = 16.0 * self._watched + 2.0 * len(proposal.cards)
+        affordable = int(spare_bytes / self.replicates / max(chain_bytes, 1)) // STRANDS * STRANDS
         self.lanes = self.least_step = min(max(affordable, STRANDS), LANES)
+
+    def describe(self) -> str:
+        chains, exact = f"ran {self.lanes * self.replicates} chains", self.proposal.frontier.exact
+        if exact.all():
+            return f"{chains}, with all variables in one block, drawn exactly"
+        summed = f", with {exact.sum():,} variables summed out" if exact.any() else ""
+        return f"{chains} in blocks of up to {int(self._block_cap):,} entries{summed}"
 
     def start(self, stream: Stream, effort: int) -> Chains | None:
         """Feasible chains, or None if `effort` times the usual number of particles found none."""

@@ -26,10 +26,13 @@ class Importance(Sampler):
         self.groups = np.append(proposal.group_of.repeat(proposal.cards), 0)[slots]
         self.cost = 5 + sum(map(proposal.cost_of, [proposal.last_heads, *proposal.group_heads]))
         self.cost += self.blocks.cost if self.blocks else 0
-        particle_bytes = 2.6 * len(proposal.cards) + 100
+        particle_bytes, self.can_grow = proposal.particle_bytes, proposal.can_grow
         room = spare_bytes / 2 if proposal.group_heads else max(_CACHED_BYTES, 256 * particle_bytes)
         self.most_step = max(int(min(room, spare_bytes / 2) / particle_bytes), self.least_step)
-        self.step_bytes = particle_bytes
+        self.most_threads = max(spare_bytes / (self.most_step * particle_bytes), 1)
+
+    def describe(self) -> str:
+        return f"drew from {self.proposal.describe()}"
 
     def step(self, state: Stream, size: int, keep: int) -> tuple[Stream, Batch]:
         proposal = self.proposal

@@ -1,6 +1,5 @@
 """The weighted mini-bucket proposal: an elimination cut down to what fits, and then drawn from."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -32,9 +31,10 @@ class Proposal:
     The others fall into groups that share no variable. Group 0 has all that is exact throughout.
     """
 
-    def __init__(self, problem: Problem, order: Order, wanted: Sequence[int] | Ints, allowance: Allowance) -> None:
+    def __init__(self, problem: Problem, order: Order, readout: Readout, allowance: Allowance) -> None:
         factors = problem.factors
-        self.cards, self.readout = factors.cards, Readout(problem, wanted)
+        self.cards, self.readout = factors.cards, readout
+        self.particle_bytes = 2.6 * len(self.cards) + 100
         self.layout, self.cap, rounds, self.can_grow = fit(factors, order, allowance, problem.tail)
         elimination = Elimination(factors, self.layout)
         self.beliefs = elimination.tighten(rounds) if rounds else NOTHING
