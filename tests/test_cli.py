@@ -1,0 +1,214 @@
+import io
+import json
+import math
+import shlex
+import shutil
+import subprocess
+import sys
+import warnings
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from handmade import SAMPLED, marginals
+
+import sampinf as si
+from sampinf.cli import main
+
+ASIA = Path(__file__).parents[1] / "examples" / "asia.bif"
+SYMPTOMS = "-e xray=yes -e dysp=yes"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    shutil.copy(ASIA, tmp_path)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def run(capsys):
+    def run(line, status=0):
+        try:
+            actual = main(shlex.split(line))
+        except SystemExit as stop:
+            actual = stop.code
+        captured = capsys.readouterr()
+        assert actual == status, captured.err
+        return captured
+
+    return run
+
+
+@pytest.fixture
+def ask(run):
+    return lambda line: json.loads(run(f"{line} --format json").out, parse_constant=pytest.fail)
+
+
+def replace_marginals(monkeypatch, act, **changes):
+    result = marginals(si.load(ASIA), [0.5] * 16, run=replace(SAMPLED, **changes))
+    monkeypatch.setitem(vars(si), "marginals", lambda *args, **options: act(result))
+
+
+def throw(error):
+    raise error
+
+
+@pytest.mark.parametrize(
+    ("flags", "name", "expected"),
+    [
+        (SYMPTOMS, "lung", 0.621253),
+        ("-l xray=yes:0.9,no:0.1", "lung", 0.2583),
+        ("--do lung=yes", "dysp", 0.79),
+        ("--do lung=yes", "smoke", 0.5),
+        ("-e xray=yes,no", "dysp", 0.4360),
+    ],
+)
+def test_mar_gives_the_published_numbers(ask, flags, name, expected):
+    answer = ask(f"mar asia.bif {flags} -q {name}")
+    assert list(answer["marginals"]) == [name]
+    assert answer["marginals"][name]["yes"] == pytest.approx(expected, abs=5e-5)
+
+
+def test_options_reach_the_task(ask):
+    answer = ask(
+        f"mar asia.bif {SYMPTOMS} --method likelihood_weighting --draws 2e5 --seed 3 --threads 1 --diagnostics"
+    )
+    same = si.marginals(
+        si.load(ASIA), {"xray": "yes", "dysp": "yes"}, method="likelihood_weighting", draws=200_000, seed=3
+    )
+    assert (answer["marginals"], answer["stderr"], answer["draws"]) == (same, same.stderr, same.draws)
+    assert answer["diagnostics"] == same.diagnostics
+
+
+def test_a_joint_pairs_states_with_probabilities(ask):
+    answer = ask("mar asia.bif --joint -q lung,smoke")
+    assert answer["joint"][answer["states"].index(["yes", "no"])] == pytest.approx(0.005)
+
+
+def test_impossible_evidence_is_valid_json(ask):
+    answer = ask("pr asia.bif -e lung=yes -e either=no")
+    assert (answer["log10"], answer["log10_interval"], answer["value"]) == (None, [None, None], 0)
+
+
+def test_uai_results_of_pr_and_mar(run):
+    task, log10 = run(f"pr asia.bif {SYMPTOMS} --format uai").out.split()
+    assert (task, float(log10)) == ("PR", pytest.approx(math.log10(0.0706701), abs=1e-6))
+    run("mar asia.bif -e asia=no -o asia.MAR")
+    assert Path("asia.MAR").read_text().split()[:6] == ["MAR", "8", "2", "0.0", "1.0", "2"]
+
+
+def test_map_and_mmap_differ(run, ask):
+    Path("f.uai").write_text("MARKOV 2 2 2 1 2 0 1 4 0.4 0 0.3 0.3")
+    Path("f.query").write_text("1 0")
+    assert run("map f.uai --format uai").out == "MAP\n2 0 0\n"
+    assert run("map f.uai -e 1=1 --format uai").out == "MAP\n2 1 1\n"
+    assert run("mmap f.uai --query-file f.query --format uai").out == "MMAP\n1 0 1\n"
+    answer = ask("mmap f.uai -q 0 --top 2 --posterior")
+    assert (answer["assignment"], answer["alternatives"][0]["assignment"]) == ({"0": "1"}, {"0": "0"})
+    assert answer["posterior"] == pytest.approx(0.6)
+
+
+@pytest.mark.parametrize(
+    ("name", "read"), [("d.csv", pd.read_csv), ("d.parquet", pd.read_parquet), ("d.xlsx", pd.read_excel)]
+)
+def test_sample_writes_the_draws_of_the_library(run, monkeypatch, name, read):
+    monkeypatch.setattr("sampinf.cli.sample.BLOCK_CELLS", 100)
+    assert run(f"sample asia.bif --draws 50 --seed 1 -o {name}").out == ""
+    assert read(name).to_dict("list") == si.sample(si.load(ASIA), 50, seed=1).to_dataframe().to_dict("list")
+
+
+def test_mar_as_csv(run):
+    frame = pd.read_csv(io.StringIO(run("mar asia.bif -q smoke --format csv").out))
+    assert frame.iloc[0].tolist() == ["smoke", "yes", pytest.approx(0.5), 0, pytest.approx(0.5), pytest.approx(0.5)]
+
+
+def test_convert_and_info(run, ask):
+    run("convert asia.bif asia.net.gz")
+    assert ask("info asia.net.gz") == ask("info asia.bif")
+    assert "either  {yes, no}  <- lung, tub" in run("info asia.bif").out
+
+
+@pytest.mark.parametrize("line", ["mar asia.bif -e xray=yes", "pr asia.bif", "info asia.bif"])
+def test_plot_writes_an_image(run, line):
+    pytest.importorskip("matplotlib")
+    run(f"{line} --plot p.png")
+    assert Path("p.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "cause"),
+    [
+        ("", 2, "COMMAND"),
+        ("mar asia.bif --draws 1.5", 2, "not a whole number"),
+        ("mar asia.bif xray=yes", 2, "unrecognized"),
+        ("mar missing.bif", 1, "missing.bif"),
+        ("mar asia.bif -e xrey=yes", 1, "Did you mean 'xray'"),
+        ("mar asia.bif -e lung=yes -e either=no", 1, "impossible"),
+        ("mar asia.bif --method gibs", 1, "gibbs"),
+        ("mar asia.bif --seconds -1", 1, "seconds"),
+        ("mar asia.bif --joint", 1, "-q"),
+        ("mar asia.bif -q lung --format uai", 1, "every variable"),
+        ("mar asia.bif --format parquet", 1, "needs -o"),
+        ("mar asia.bif -o missing/a.csv", 1, "folder"),
+        ("mar asia.bif -o ./asia.bif", 1, "also an input"),
+        ("mar asia.bif -o a.svg --plot a.svg", 1, "two outputs"),
+        ("mar asia.bif --plot a.doc", 1, ".png"),
+        ("mmap asia.bif", 1, "needs a query"),
+        ("sample asia.bif -o a.uai", 1, "cannot write .uai"),
+        ("convert asia.bif asia.bif", 1, "also an input"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_changes_nothing(run, line, status, cause):
+    out, err = run(line, status)
+    assert out == ""
+    assert cause in err
+    assert err.count("\n") == 1
+    assert [path.read_bytes() for path in Path().iterdir()] == [ASIA.read_bytes()]
+
+
+def test_ctrl_c_prints_the_answer_so_far(run, monkeypatch):
+    replace_marginals(monkeypatch, lambda result: throw(si.Interrupted(result)), interrupted=True)
+    assert "PARTIAL" in run("mar asia.bif", 130).out
+    Path("a.json").write_text("old")
+    assert "a.partial.json" in run("mar asia.bif -o a.json", 130).err
+    assert Path("a.json").read_text() == "old"
+    assert json.loads(Path("a.partial.json").read_text())["interrupted"]
+
+
+def test_an_unconverged_answer_is_not_printed(run, monkeypatch):
+    replace_marginals(monkeypatch, lambda result: throw(si.NotConvergedError("chains disagree", result)))
+    out, err = run("mar asia.bif", 3)
+    assert out == ""
+    assert "chains disagree" in err
+    assert "--seconds" in err
+
+
+@pytest.mark.filterwarnings("default::sampinf.errors.SampinfWarning")
+def test_a_warning_is_one_line(run, monkeypatch):
+    replace_marginals(monkeypatch, lambda result: warnings.warn("too\nfew", si.SampinfWarning, stacklevel=1) or result)
+    assert run("mar asia.bif").err == "sampinf: warning: too few\n"
+
+
+def test_a_closed_pipe_is_quiet():
+    command = [sys.executable, "-m", "sampinf", "info", "asia.bif"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 141)
+
+
+@pytest.mark.parametrize(
+    ("line", "unwanted"),
+    [
+        ("--help", {"numba", "pandas"}),
+        ("info asia.bif", {"numba", "pandas"}),
+        ("convert asia.bif asia.net", {"numba", "pandas"}),
+        ("mar asia.bif -e xray=yes --format csv", {"pandas", "scipy.special", "scipy.stats", "arviz", "matplotlib"}),
+    ],
+)
+def test_commands_import_only_what_they_need(line, unwanted):
+    command = [sys.executable, "-X", "importtime", "-m", "sampinf", *line.split()]
+    log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    imported = {entry.rpartition("|")[2].strip() for entry in log.splitlines()}
+    assert "sampinf.cli" in imported
+    assert not imported & unwanted
