@@ -96,7 +96,9 @@ def agrees(total, draws, mean, square, largest=1.0):
 
 def draw(model, draws, stream=STREAM, threads=1, executor=None):
     with Workers(threads, executor) as workers:
-        return prior.draw_prior(model, draws, stream, workers, Progress(False, ""))
+        out = np.empty((model.visible, draws), code_type(model.factors.cards[: model.visible]))
+        assert list(prior.draw_prior(model, out, stream, workers))[-1] == draws
+        return out
 
 
 def counts(model, states):

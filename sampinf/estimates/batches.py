@@ -37,6 +37,10 @@ class Chains(NamedTuple):
     sweeps: int
     memory: float  # about how many sweeps make one independent draw
 
+    def first(self, chains: int) -> "Chains":
+        codes, earlier, sums = (array[:, :chains].copy() for array in (self.codes, self.earlier, self.sums))
+        return self._replace(codes=codes, earlier=earlier, sums=sums)
+
     def advanced(self, codes: Codes, sums: Codes, sweeps: int) -> "Chains":
         return self._replace(codes=codes, stream=self.stream.next(), sums=self.sums + sums, sweeps=self.sweeps + sweeps)
 

@@ -1,5 +1,6 @@
 """One call of a task: its options, its clock, and the promise about what it may return."""
 
+import copy
 import math
 import os
 import sys
@@ -38,6 +39,19 @@ class Call:
     @property
     def left(self) -> float:
         return self.deadline - self.elapsed
+
+    def aside(self, **changes: Any) -> "Call":
+        """A part of this call, on the same clock, with other options. It has a deadline only if they give `seconds`."""
+        part = copy.copy(self)
+        part.options = self.options._replace(**{"seconds": None} | changes)
+        part.deadline = part.options.seconds or math.inf
+        return part
+
+    def limited(self) -> "Call":
+        """The same call, which stops by the default time if it has no `seconds`."""
+        part = copy.copy(self)
+        part.deadline = self.options.seconds or DEFAULT_SECONDS * _WINDING_UP
+        return part
 
     def stream(self, name: str) -> Stream:
         return Stream.of(self.options.seed).branch(name)

@@ -79,6 +79,10 @@ class Pool:
         numbers = value, stderr, value - WIDTH_95 * stderr, min(value + WIDTH_95 * stderr, self._log_bound)
         return Estimate._make(np.array(numbers)[:, None] / _LN10)
 
+    def doubt_of_weights(self) -> str:
+        """Of a weighted sample, which need not be large enough to give error bars."""
+        return self.doubt(of_total=True) if self.effective().min() < self.draws / 10 else ""
+
     def doubt(self, of_total: bool) -> str:
         """Why the error bars cannot be trusted. The total needs the product of the groups, and not only each one."""
         strands, variance = np.count_nonzero(self._draws), self._total_variance()

@@ -38,13 +38,13 @@ class StateProbabilities(Statistic):
 
 
 class JointProbabilities(StateProbabilities):
+    """`possible` marks the entries of the joint table."""
+
     of_total = needs_every_draw = True
 
     def __init__(self, cards: Ints, possible: Bools) -> None:
-        self._cards, joint = tuple(cards), np.ones(1, np.bool_)
-        for own in np.split(possible, starts(cards)[1:-1]):
-            joint = np.outer(joint, own).ravel()
-        super().__init__(np.array([len(joint)]), joint)
+        self._cards = tuple(cards)
+        super().__init__(np.array([len(possible)]), possible)
 
     def digest(self, batch: Batch, size: int) -> Batch:
         """Count whole draws, weighted as one group."""

@@ -62,6 +62,9 @@ class Ancestral(Sampler):
         order = _drawing_order(model, findings, variables)
         tilted = Tilted.of(model.factors, findings)
         self._tables, self._log_scale = Thresholds.of(tilted.factors, order), tilted.log_scale
+        self.weighs = bool(findings) and not rejection
+        largest = np.maximum.reduceat(tilted.log_sums, np.sort(tilted.first_sum[tilted.first_sum >= 0]))
+        self.log_bound = tilted.log_scale + float(largest.sum())
         places = np.zeros(len(model.factors.cards), np.int64)
         places[order] = self._tables.nodes["place"]
         self._cards = cards = model.factors.cards[variables]

@@ -5,6 +5,8 @@ others are redrawn in blocks that follow the strongest ties. Half of the chains 
 flattened copies of it, so that chains which cannot cross between modes disagree.
 """
 
+import copy
+
 import numpy as np
 
 from sampinf.estimates.batches import Batch, Chains, ChainSampler
@@ -37,11 +39,21 @@ class Gibbs(ChainSampler):
         self.lanes = self.least_step = min(max(affordable, STRANDS), LANES)
 
     def describe(self) -> str:
-        chains, exact = f"ran {self.lanes * self.replicates} chains", self.proposal.frontier.exact
+        return f"ran {self.lanes * self.replicates} chains, and {self.describe_moves()}"
+
+    def describe_moves(self) -> str:
+        exact = self.proposal.frontier.exact
         if exact.all():
-            return f"{chains}, with all variables in one block, drawn exactly"
+            return "redrew all variables exactly, as one block"
         summed = f", with {exact.sum():,} variables summed out" if exact.any() else ""
-        return f"{chains} in blocks of up to {int(self._block_cap):,} entries{summed}"
+        return f"redrew blocks with tables of up to {int(self._block_cap):,} entries{summed}"
+
+    def narrowed(self, states: list[Chains], chains: int) -> tuple["Gibbs", list[Chains]]:
+        """This sampler and these states with at most so many `chains`, a power of two from 2 up."""
+        narrow = copy.copy(self)
+        narrow.lanes = narrow.least_step = min(self.lanes, chains // 2)
+        narrow.replicates = min(self.replicates, chains // narrow.lanes)
+        return narrow, [state.first(narrow.lanes) for state in states[: narrow.replicates]]
 
     def start(self, stream: Stream, effort: int) -> Chains | None:
         """Feasible chains, or None if `effort` times the usual number of particles found none."""

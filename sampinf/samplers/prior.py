@@ -1,19 +1,19 @@
 """Forward sampling without evidence, straight into the array that the caller gets."""
 
 import mmap
+from collections.abc import Generator
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from sampinf.estimates.progress import Progress
 from sampinf.estimates.workers import Workers
 from sampinf.model.indexed import Codes, IndexedModel
 from sampinf.problem.jit import kernel
 from sampinf.problem.streams import Stream
 from sampinf.samplers.conditional import Scratch, draw_variable
 from sampinf.samplers.lookup import GROUP
-from sampinf.samplers.thresholds import Thresholds, code_type
+from sampinf.samplers.thresholds import Thresholds
 
 LANES = 8192
 LEAST_JOB_NANOSECONDS, MOST_JOB_NANOSECONDS = 500_000, 20_000_000
@@ -31,10 +31,12 @@ class _Plan(NamedTuple):
 _plans: WeakKeyDictionary[IndexedModel, _Plan] = WeakKeyDictionary()
 
 
-def draw_prior(model: IndexedModel, draws: int, stream: Stream, workers: Workers, progress: Progress) -> Codes:
-    """[visible variable, draw]. Draw i depends only on the model, the stream and i."""
-    plan = _plan(model)
-    result = np.empty((model.visible, draws), code_type(model.factors.cards[: model.visible]))
+def draw_prior(model: IndexedModel, result: Codes, stream: Stream, workers: Workers) -> Generator[int, None, None]:
+    """Fill `result` [visible variable, draw], and yield how many draws are done.
+
+    Draw i depends only on the model, the stream and i.
+    """
+    plan, draws = _plan(model), result.shape[1]
     in_place = workers.local and model.visible == len(model.factors.cards)
     longest = max(int(MOST_JOB_NANOSECONDS / plan.cost), LEAST_CUT)
     if not in_place:
@@ -45,13 +47,12 @@ def draw_prior(model: IndexedModel, draws: int, stream: Stream, workers: Workers
             _claim_pages(result, workers)
         jobs = [(result, start, stop - start, stream.key, start) for start, stop in spans]
         for (_, stop), _ in zip(spans, workers.map(_draw_into, plan, jobs), strict=True):
-            progress.update(stop / draws)
+            yield stop
     else:
         blocks = workers.map(_draw_apart, plan, [(stop - start, stream.key, start) for start, stop in spans])
         for (start, stop), block in zip(spans, blocks, strict=True):
             result[:, start:stop] = block
-            progress.update(stop / draws)
-    return result
+            yield stop
 
 
 def _plan(model: IndexedModel) -> _Plan:

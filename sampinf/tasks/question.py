@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from sampinf.errors import ImpossibleEvidenceError, ModelError
+from sampinf.errors import EvidenceError, ImpossibleEvidenceError, ModelError
+from sampinf.estimates.call import Call
+from sampinf.model.evidence import resolve_evidence, resolve_query
 from sampinf.model.indexed import Findings
 from sampinf.model.network import BayesianNetwork, Model
 from sampinf.problem.order import Order, find_order
@@ -40,11 +42,25 @@ def impossible(model: Model, findings: Findings) -> ImpossibleEvidenceError:
     )
 
 
+def ask(
+    call: Call, methods: Sequence[str], model: Any, evidence: Any, query: Any = None, wants_variables: bool = True
+) -> "Question":
+    """Check what the caller gave. `methods` are those that serve the task."""
+    model = checked_model(model)
+    kind = "" if isinstance(model, BayesianNetwork) else " on a Markov network"
+    call.options.require(methods_for(model, methods), call.label + kind)
+    findings, wanted = resolve_evidence(model, evidence), resolve_query(model, query) if wants_variables else []
+    if wants_variables and not wanted:
+        raise EvidenceError("the query names no variable")
+    return Question(model, findings, wanted)
+
+
 class Question:
     """With no `wanted` variables it asks for the probability of the evidence."""
 
     def __init__(self, model: Model, findings: Findings, wanted: Sequence[int]) -> None:
         self.model, self.findings, self.wanted = model, findings, np.array(wanted, np.int64)
+        self.cards = model.indexed.factors.cards[self.wanted]
         self._orders: dict[bool, tuple[float, Order]] = {}
 
     @cached_property

@@ -6,11 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sampinf.estimates.batches import Sampler
 from sampinf.estimates.call import Call
 from sampinf.estimates.driver import Outcome, drive
 from sampinf.estimates.statistics import Statistic
-from sampinf.problem.order import ENTRY_COST
 from sampinf.samplers.gibbs import Gibbs
 from sampinf.samplers.importance import Importance
 from sampinf.samplers.proposal import Proposal
@@ -22,9 +20,14 @@ _BLOCK_CAP, _LARGEST_BLOCK = 16, 1024  # entries of a bucket of a Gibbs block
 
 
 class Attempt(NamedTuple):
-    sampler: Sampler
     outcome: Outcome
     reason: str
+    log_bound: float
+    rung: Rung
+
+    @property
+    def shortcoming(self) -> tuple[bool, float]:
+        return bool(self.outcome.doubt) or self.outcome.estimate is None, self.outcome.width
 
 
 def require_feasible_aside(call: Call, question: Question) -> None:
@@ -34,14 +37,14 @@ def require_feasible_aside(call: Call, question: Question) -> None:
         raise call.nothing_feasible() if feasible is None else question.impossible()
 
 
-def build(call: Call, question: Question, rung: Rung, method: str) -> Importance | Gibbs:
+def build(call: Call, question: Question, rung: Rung) -> Importance | Gibbs:
     problem, allowance = question.problem, rung.proposal
     order = question.order(allowance.work / 3, with_tail=False)
     proposal = Proposal(problem, order, question.readout, allowance)
     if proposal.log_bound == -np.inf:
         raise question.impossible()
     spare_bytes = max(call.memory - proposal.values.nbytes - 3 * problem.factors.values.nbytes, call.memory / 8)
-    if method != "gibbs":
+    if call.options.method != "gibbs":
         return Importance(proposal, spare_bytes)
     # A block should be able to hold all the variables of a table with zeros, since they may only move together.
     core = problem.core
@@ -53,30 +56,21 @@ def build(call: Call, question: Question, rung: Rung, method: str) -> Importance
 
 
 def climb(
-    call: Call, question: Question, statistic: Statistic, method: str, prefer_exact: Callable[[Rung], bool]
+    call: Call, question: Question, statistic: Callable[[], Statistic], prefer_exact: Callable[[Rung], bool]
 ) -> Attempt | None:
     """The best of the attempts, or None as soon as `prefer_exact` says so."""
-    best: Attempt | None = None
-    draws = 0
-    for number, rung in enumerate(rungs(call, question.problem.factors)):
-        if best and (best.outcome.finished or call.left < 1.5e-9 * rung.proposal.work):
+    attempts: list[Attempt] = []
+    for rung in rungs(call, question.problem.factors):
+        if attempts and call.left < 1.5e-9 * rung.proposal.work:
             break
         if prefer_exact(rung):
             return None
-        sampler = build(call, question, rung, method)
-        last = not sampler.can_grow
-        outcome = drive(call, sampler, statistic, question.wanted, math.inf if last else rung.patience)
-        reason = sampler.describe() + (
-            f", after {number} weaker {'ones' if number > 1 else 'one'} fell short" if number else ""
-        )
-        attempt = Attempt(sampler, outcome, reason)
-        if best is None or (bool(outcome.doubt) or not outcome.estimate, outcome.width) <= (
-            bool(best.outcome.doubt) or not best.outcome.estimate,
-            best.outcome.width,
-        ):
-            best = attempt
-        if outcome.finished or last:
-            return best._replace(outcome=best.outcome._replace(interrupted=outcome.interrupted))
-        del sampler, attempt
-    assert best is not None
-    return best
+        sampler = build(call, question, rung)
+        outcome = drive(call, sampler, statistic(), question.wanted, rung.patience if sampler.can_grow else math.inf)
+        earlier = f", after {len(attempts)} weaker {'tries' if attempts[1:] else 'try'}" if attempts else ""
+        attempts.append(Attempt(outcome, sampler.describe() + earlier, sampler.log_bound, rung))
+        if outcome.finished or not sampler.can_grow:
+            break
+        del sampler  # before the next one takes its memory
+    best = min(reversed(attempts), key=lambda attempt: attempt.shortcoming)
+    return best._replace(outcome=best.outcome._replace(interrupted=attempts[-1].outcome.interrupted))

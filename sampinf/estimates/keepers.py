@@ -1,0 +1,54 @@
+"""Keeping a run's draws as the rows of a sample."""
+
+import numpy as np
+
+from sampinf.estimates.batches import Batch
+from sampinf.estimates.replicates import Keeper
+from sampinf.model.indexed import Floats, Ints
+
+_STEP_VALUES = 2**22
+
+
+class EveryDraw(Keeper):
+    def __init__(self, variables: int) -> None:
+        self.most_step = max(_STEP_VALUES // variables, 1024)
+
+    def count(self, done: int, size: int) -> int:
+        return size
+
+    def trim(self, batch: Batch, kept: int, key: int) -> Batch:
+        return batch
+
+
+class Accepted(EveryDraw):
+    """Of rejection sampling."""
+
+    def trim(self, batch: Batch, kept: int, key: int) -> Batch:
+        alive = np.flatnonzero(batch.log_weights > -np.inf)
+        return batch._replace(states=batch.states.take(alive, axis=1), log_weights=batch.log_weights[alive])
+
+
+class Thinned(EveryDraw):
+    """Resamples each step down to one draw in `factor`. They share the step's weight equally."""
+
+    def __init__(self, variables: int, factor: float) -> None:
+        super().__init__(variables)
+        self.most_step, self._factor = max(self.most_step, int(16 * factor), 16384), factor
+
+    def trim(self, batch: Batch, kept: int, key: int) -> Batch:
+        log_mass = np.logaddexp.reduce(batch.log_weights)
+        count = int(np.ceil(kept / self._factor)) if log_mass > -np.inf else 0
+        rows = resampled(batch.log_weights, count, key)
+        return batch._replace(
+            states=batch.states.take(rows, axis=1), log_weights=np.full(count, log_mass - np.log(count or 1))
+        )
+
+
+def resampled(log_weights: Floats, count: int, key: int) -> Ints:
+    """Systematic resampling, shuffled so that a row's place says nothing of it."""
+    if not count:
+        return np.zeros(0, np.int64)
+    rng = np.random.default_rng(key % 2**64)
+    reached = np.exp(log_weights - log_weights.max()).cumsum()
+    points = (np.arange(1, count + 1) - rng.random()) / count * reached[-1]
+    return rng.permutation(np.searchsorted(reached, points))

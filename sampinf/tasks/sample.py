@@ -1,0 +1,132 @@
+"""Draws from the posterior."""
+
+import math
+from typing import Any, Unpack
+
+import numpy as np
+
+from sampinf.errors import OptionError, TooLargeError
+from sampinf.estimates.call import Call
+from sampinf.estimates.options import Keywords, whole
+from sampinf.estimates.statistics import Statistic
+from sampinf.model.indexed import Codes
+from sampinf.model.network import Model
+from sampinf.samplers.ancestral import Ancestral
+from sampinf.samplers.gibbs import Gibbs
+from sampinf.samplers.thresholds import code_type
+from sampinf.tasks import drawing
+from sampinf.tasks.audit import AncestralAudit
+from sampinf.tasks.drawing import Drawn
+from sampinf.tasks.effort import Rung, demanded, rungs, search_work, too_large
+from sampinf.tasks.posterior import METHODS, enumerate_joint
+from sampinf.tasks.probability import Total
+from sampinf.tasks.question import Question, ask
+from sampinf.tasks.results.samples import Samples
+from sampinf.tasks.sampling import build, climb
+
+_PILOT_TOLERANCE = 0.01
+
+
+def sample(model: Model, draws: int, evidence: Any = None, **options: Unpack[Keywords]) -> Samples:  # type: ignore[misc]
+    """`draws` rows from the posterior. They have equal weights unless `method` names a weighted one."""
+    rows = whole("draws", draws)
+    if rows is None:
+        raise OptionError("draws must be a whole number of at least 1, not None")
+    call = Call("sample", options | {"draws": rows})
+    question = ask(call, METHODS, model, evidence, None)
+    drawn, method, reason = _draw(call, question, _room(question, rows))
+    made, shortfall, doubt = drawn.states.shape[1], drawn.shortfall, drawn.doubt
+    if call.options.method in ("auto", "forward") and not call.options.seconds:
+        call = call.aside(draws=None)  # they are the size of the answer, and no budget
+        doubt = doubt or (f"only {made:,} of the {rows:,} rows were accepted in time" if made < rows else "")
+    elif made < rows:
+        shortfall = f"time ran out after {made:,} of the {rows:,} rows"
+    details = {"doubt": "" if drawn.interrupted else doubt, "shortfall": shortfall, "interrupted": drawn.interrupted}
+    run = call.run(method, reason, made, method in ("enumeration", "elimination"), **details)
+    return call.deliver(Samples(model, question.findings, drawn.states.T, drawn.log_weights, drawn.chains, run), run)
+
+
+def _room(question: Question, rows: int) -> Codes:
+    """Space for the answer. No memory is taken until it is filled."""
+    shape, kind = (len(question.cards), rows), np.dtype(code_type(question.cards))
+    try:
+        return np.empty(shape, kind)
+    except (MemoryError, ValueError, OverflowError):
+        size = math.prod(shape) * kind.itemsize // 2**20
+        raise TooLargeError(f"{rows:,} rows need {size:,} MB, which is more memory than there is") from None
+
+
+def _draw(call: Call, question: Question, out: Codes) -> tuple[Drawn, str, str]:
+    """The rows, the method and the reason."""
+    method, indexed = call.options.method, question.model.indexed
+    if method == "enumeration":
+        rng = np.random.default_rng(call.stream("rows").key % 2**64)
+        return Drawn(enumerate_joint(call, question).draw(out.shape[1], rng)), method, "drew from the whole joint table"
+    if method in ("auto", "forward", "likelihood_weighting") and indexed.order is not None and not question.findings:
+        drawn = drawing.from_prior(call, indexed, out)
+        weights = np.zeros(drawn.states.shape[1]) if method == "likelihood_weighting" else None
+        return (
+            drawn._replace(log_weights=weights),
+            "forward" if method == "auto" else method,
+            "drew parents before children",
+        )
+    if method in ("forward", "likelihood_weighting"):
+        return _ancestral(call, question, out)
+    if method in ("auto", "elimination"):
+        return _equally_weighted(call, question, out)
+    sampler = build(call, question, next(rungs(call, question.problem.factors)))
+    if isinstance(sampler, Gibbs):
+        return drawing.chained(call, sampler, out.dtype, out.shape[1]), method, sampler.describe_moves()
+    drawn, pool = drawing.independent(call, sampler, out)
+    if not pool.feasible:
+        raise call.nothing_feasible()
+    return drawn._replace(doubt=pool.doubt_of_weights()), method, sampler.describe()
+
+
+def _ancestral(call: Call, question: Question, out: Codes) -> tuple[Drawn, str, str]:
+    method, model = call.options.method, question.model
+    sampler = Ancestral(model.indexed, question.findings, question.wanted.tolist(), method == "forward")
+    audit = AncestralAudit(call, Total(Question(model, question.findings, [])), sampler)
+    if method == "forward":
+        return drawing.accepted(call.limited(), sampler, out, audit), method, sampler.describe()
+    drawn, pool = drawing.independent(call, sampler, out)
+    if not pool.feasible:
+        audit(pool, None)
+        raise call.nothing_feasible()
+    return drawn._replace(doubt=pool.doubt_of_weights() or audit(pool, pool.log10_total())), method, sampler.describe()
+
+
+def _equally_weighted(call: Call, question: Question, out: Codes) -> tuple[Drawn, str, str]:
+    """Exact draws where elimination fits. Otherwise a pilot run finds a good proposal, and what its draws are worth."""
+    exact: list[Rung] = []
+
+    def prefer_exact(rung: Rung) -> bool:
+        order = question.order(search_work(rung.exact), False, rung.exact.work)
+        if rung.exact.covers(order, 1):
+            exact.append(rung._replace(proposal=rung.exact))
+        elif call.options.method == "elimination":
+            raise too_large(call, order, 1)
+        return bool(exact)
+
+    if call.options.method == "elimination":
+        allowance = demanded(call, question.problem.factors)
+        prefer_exact(Rung(allowance, allowance, math.inf))
+    else:
+        seconds = call.options.seconds and call.options.seconds / 2
+        pilot = call.aside(draws=None, seconds=seconds, tolerance=call.options.tolerance or _PILOT_TOLERANCE).limited()
+        attempt = climb(pilot, question, Statistic, prefer_exact)
+    if exact:
+        drawn, _ = drawing.independent(call, build(call, question, exact[0]), out)
+        return (
+            drawn._replace(log_weights=None),
+            "elimination",
+            "drew backwards through the buckets of an exact elimination",
+        )
+    assert attempt is not None
+    if attempt.outcome.interrupted:
+        raise KeyboardInterrupt
+    if attempt.outcome.estimate is None:
+        raise call.nothing_feasible()
+    efficiency = attempt.outcome.effective / attempt.outcome.draws
+    drawn = drawing.equalised(call, build(call, question, attempt.rung), out, efficiency)
+    return drawn._replace(doubt=attempt.outcome.doubt), "importance", f"{attempt.reason}, and resampled"
