@@ -4,12 +4,15 @@ import gzip
 import os
 import shutil
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
 from sampinf.errors import FormatError, OptionError, TooLargeError
+
+if TYPE_CHECKING:
+    from charset_normalizer import CharsetMatch
 
 PathLike = str | os.PathLike[str]
 
@@ -38,35 +41,45 @@ def extension(path: PathLike) -> str:
 
 def read_text(path: PathLike) -> str:
     """The text of a file in UTF-8, UTF-16 or Windows-1252, gzipped or not, with every line ending in "\\n"."""
+    file = file_name(path)
+    text = str(decoded(_read_bytes(file), file))
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def decoded(data: bytes, file: str) -> "CharsetMatch":
     from charset_normalizer import from_bytes
 
-    file = file_name(path)
     # With no sample to judge, the first encoding that fits is taken. Judged by their looks, "≥5" would be Windows-1252.
     encodings = ["utf_8", "utf_16", "cp1252"]
-    decoded = from_bytes(
-        _read_bytes(file), steps=1, chunk_size=0, cp_isolation=encodings, preemptive_behaviour=False
-    ).best()
-    if decoded is None:
+    match = from_bytes(data, steps=1, chunk_size=0, cp_isolation=encodings, preemptive_behaviour=False).best()
+    if match is None:
         raise FormatError(file, None, "this is not a text file in UTF-8, UTF-16 or Windows-1252")
-    text = str(decoded)
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    return match
+
+
+@contextmanager
+def open_bytes(file: str, line: Callable[[], int | None] = lambda: None) -> Iterator[Any]:
+    """A file's bytes, unpacked if its name ends in .gz. `line` says how far the reader had got."""
+    if "\0" in file:
+        raise FormatError(file, None, "cannot read the file: its name holds a null character")
+    try:
+        with gzip.open(file) if is_gzip(file) else open(file, "rb") as stream:
+            yield stream
+    except EOFError:
+        raise FormatError(file, line(), "the compressed file is cut off") from None
+    except (OSError, zlib.error) as error:
+        raise FormatError(file, None, f"cannot read the file: {_reason(error)}") from None
 
 
 def _read_bytes(file: str) -> bytes:
     chunks: list[bytes] = []
     size = 0
-    try:
-        with gzip.open(file) if is_gzip(file) else open(file, "rb") as stream:
-            while chunk := stream.read1(2**20):
-                chunks.append(chunk)
-                size += len(chunk)
-                if size > MAX_BYTES:
-                    raise OversizeFileError(file, None, f"the file holds more than the limit of {MAX_BYTES >> 20} MB")
-    except EOFError:
-        line = 1 + sum(chunk.count(b"\n") for chunk in chunks)
-        raise FormatError(file, line, "the compressed file is cut off") from None
-    except (OSError, ValueError, zlib.error) as error:
-        raise FormatError(file, None, f"cannot read the file: {_reason(error)}") from None
+    with open_bytes(file, lambda: 1 + sum(chunk.count(b"\n") for chunk in chunks)) as stream:
+        while chunk := stream.read1(2**20):
+            chunks.append(chunk)
+            size += len(chunk)
+            if size > MAX_BYTES:
+                raise OversizeFileError(file, None, f"the file holds more than the limit of {MAX_BYTES >> 20} MB")
     return b"".join(chunks)
 
 

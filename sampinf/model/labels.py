@@ -93,13 +93,13 @@ def as_names(values: object, what: str) -> tuple[str, ...]:
 
 
 def _loose_matches(labels: Sequence[str], value: object, text: str) -> list[int]:
-    if isinstance(value, Number) and (number := _number(text)) is not None:
-        return [at for at, label in enumerate(labels) if _number(label) == number]
+    if isinstance(value, Number) and (number := as_number(text)) is not None:
+        return [at for at, label in enumerate(labels) if as_number(label) == number]
     wanted = folded(text)
     return [at for at, label in enumerate(labels) if folded(label) == wanted]
 
 
-def _number(text: str) -> Decimal | None:
+def as_number(text: str) -> Decimal | None:
     try:
         number = Decimal(text)
     except InvalidOperation:

@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sampinf.errors import EvidenceError
-from sampinf.model.labels import _number as as_number
-from sampinf.model.labels import find_label, folded, is_missing
+from sampinf.model.labels import as_number, find_label, folded, is_missing
 
 if TYPE_CHECKING:
     import pandas as pd

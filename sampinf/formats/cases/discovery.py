@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from sampinf.errors import EvidenceError, SampinfWarning
-from sampinf.formats.cases.cells import as_number, is_gap, values_in
+from sampinf.formats.cases.cells import is_gap, values_in
 from sampinf.formats.cases.reader import Cases
-from sampinf.model.labels import folded, quoted, suggestion
+from sampinf.model.labels import as_number, folded, quoted, suggestion
 from sampinf.model.limits import check_state_count
 
 

@@ -6,8 +6,7 @@ from difflib import SequenceMatcher, get_close_matches
 from functools import cached_property
 
 from sampinf.errors import EvidenceError
-from sampinf.formats.cases.cells import as_number
-from sampinf.model.labels import find_label, folded, quoted, shown
+from sampinf.model.labels import as_number, find_label, folded, quoted, shown
 
 HEADER_SEARCH_ROWS = 100
 Score = tuple[int, bool, int]

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sampinf.errors import EvidenceError, SampinfWarning
-from sampinf.formats.cases.cells import UNKNOWN, StateMatcher, as_number, factorize
+from sampinf.formats.cases.cells import UNKNOWN, StateMatcher, factorize
 from sampinf.formats.cases.header import Names
 from sampinf.formats.cases.sources import open_table
 from sampinf.formats.cases.table import Piece
 from sampinf.model.indexed import Bools, Floats, Ints
-from sampinf.model.labels import quoted, shown, suggestion
+from sampinf.model.labels import as_number, quoted, shown, suggestion
 
 if TYPE_CHECKING:
     import pandas as pd

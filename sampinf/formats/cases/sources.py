@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING, Any
 from sampinf.errors import EvidenceError, FormatError, OptionError
 from sampinf.formats.cases.delimited import open_delimited
 from sampinf.formats.cases.header import Names
-from sampinf.formats.cases.streams import open_bytes
 from sampinf.formats.cases.table import Piece, Table
 from sampinf.formats.cases.workbook import open_workbook
-from sampinf.formats.files import extension, file_name
+from sampinf.formats.files import extension, file_name, open_bytes
 from sampinf.model.labels import shown
 
 if TYPE_CHECKING:

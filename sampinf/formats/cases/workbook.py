@@ -13,9 +13,8 @@ import numpy as np
 
 from sampinf.errors import FormatError, SampinfError
 from sampinf.formats.cases.header import HEADER_SEARCH_ROWS, Names, Score
-from sampinf.formats.cases.streams import open_bytes
 from sampinf.formats.cases.table import Piece, Table, text_frame
-from sampinf.formats.files import OversizeFileError
+from sampinf.formats.files import OversizeFileError, open_bytes
 from sampinf.model.labels import quoted
 
 PIECE_CELLS = 2**19
