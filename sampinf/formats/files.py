@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from charset_normalizer import CharsetMatch
 
 PathLike = str | os.PathLike[str]
+Instead = Callable[[], PathLike | None]
 
 MAX_BYTES = 2**29  # after decompression
 
@@ -84,12 +85,15 @@ def _read_bytes(file: str) -> bytes:
 
 
 @contextmanager
-def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
-    """A binary stream whose bytes replace the file only if the block succeeds. A name ending in .gz is compressed."""
+def atomic_write(path: PathLike, instead: Instead = lambda: None) -> Iterator[BinaryIO]:
+    """A binary stream whose bytes replace the file only if the block succeeds. A name ending in .gz is compressed.
+
+    `instead` is asked at the end, and may name another file to take the bytes.
+    """
     file = file_name(path)
     try:
         is_device = os.path.exists(file) and not os.path.isfile(file)  # such as a pipe, which cannot be replaced
-        with open(file, "wb") if is_device else _replacing(Path(os.path.realpath(file))) as stream:
+        with open(file, "wb") if is_device else _replacing(Path(os.path.realpath(file)), instead) as stream:
             if is_gzip(file):
                 with gzip.GzipFile("", "wb", compresslevel=6, fileobj=stream, mtime=0) as compressed:
                     yield cast(BinaryIO, compressed)
@@ -100,7 +104,7 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def _replacing(target: Path) -> Iterator[BinaryIO]:
+def _replacing(target: Path, instead: Instead) -> Iterator[BinaryIO]:
     if target.exists() and not os.access(target, os.W_OK):
         raise PermissionError("it is read-only")
     scratch = target.with_name(f".sampinf-{os.urandom(8).hex()}.tmp")
@@ -112,7 +116,7 @@ def _replacing(target: Path) -> Iterator[BinaryIO]:
             if not stream.closed:  # a text wrapper closes the stream under it
                 stream.flush()
                 os.fsync(stream.fileno())
-        os.replace(scratch, target)
+        os.replace(scratch, file_name(instead() or target))
     finally:
         scratch.unlink(missing_ok=True)
 

@@ -14,7 +14,7 @@ from typing import IO, TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from sampinf.errors import FormatError
-from sampinf.formats.files import PathLike, atomic_write, extension, file_name
+from sampinf.formats.files import Instead, PathLike, atomic_write, extension, file_name
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,7 +36,9 @@ class _Unwritable(Exception):
     """The kind of file cannot hold this table."""
 
 
-def write_table(blocks: Iterable[Block], path: PathLike | None = None, kind: str | None = None) -> None:
+def write_table(
+    blocks: Iterable[Block], path: PathLike | None = None, kind: str | None = None, instead: Instead = lambda: None
+) -> None:
     """Write to a file, which appears only once it is whole, or else to standard output.
 
     `kind` is one of `KINDS`. By default it is the file's extension, and CSV on standard output.
@@ -50,7 +52,7 @@ def write_table(blocks: Iterable[Block], path: PathLike | None = None, kind: str
             sys.stdout.flush()
             _write(blocks, sys.stdout.buffer, kind)
         else:
-            with atomic_write(path) as file:
+            with atomic_write(path, instead) as file:
                 _write(blocks, file, kind)
     except _Unwritable as error:
         raise FormatError(name, None, str(error)) from None
@@ -65,7 +67,7 @@ def _write(blocks: Iterable[Block], file: IO[bytes], kind: str) -> None:
         _write_text(blocks, file, SEPARATORS[kind])
 
 
-def _rows(block: Block) -> Iterator[tuple[Any, ...]]:
+def plain_rows(block: Block) -> Iterator[tuple[Any, ...]]:
     """Plain Python values, with None for a missing one."""
     if isinstance(block, dict):
         columns = [column.tolist() if isinstance(column, np.ndarray) else column for column in block.values()]
@@ -91,7 +93,7 @@ def _write_text(blocks: Iterable[Block], file: IO[bytes], separator: str) -> Non
         if number == 0:
             file.write(lines([block]))
         if isinstance(block, dict):  # small tables come this way, and need neither pandas nor Arrow
-            file.write(lines(_rows(block)))
+            file.write(lines(plain_rows(block)))
         elif block.size:
             file.write(_frame_lines(block, separator))
 
@@ -167,7 +169,7 @@ def _write_xlsx(blocks: Iterable[Block], file: IO[bytes]) -> None:
                 raise _Unwritable(
                     f"a sheet holds {XLSX_ROWS:,} rows and {XLSX_COLUMNS:,} columns; write .csv or .parquet instead"
                 )
-            for row in _rows(block):
+            for row in plain_rows(block):
                 sheet.append([_xlsx_cell(sheet, value) for value in row])
     except BaseException:
         sheet.close()  # left open, it prints errors when it is collected

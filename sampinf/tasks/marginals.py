@@ -17,7 +17,7 @@ from sampinf.tasks.results.marginals import Marginals
 from sampinf.tasks.sums import Sum
 
 
-class _Marginals(Sum):
+class Posteriors(Sum):
     def enumerated(self, joint: LogJoint) -> Floats:
         return np.concatenate([joint.marginal([variable]) for variable in self.question.wanted])
 
@@ -35,5 +35,5 @@ def marginals(model: Model, evidence: Any = None, query: Any = None, **options: 
     """
     call = Call("marginals", options)
     question = ask(call, METHODS, model, evidence, query)
-    estimate, run, _ = solve(call, _Marginals(question))
+    estimate, run, _ = solve(call, Posteriors(question))
     return call.deliver(Marginals(model, question.findings, question.wanted.tolist(), estimate, run), run)

@@ -79,7 +79,7 @@ class Cases:
         self.states, self.counts = states, counts
         self._names = Names(states if counts is None else {**states, counts: ()})
         self.file, self.columns, self._pieces = open_table(source, self._names)
-        self.origin = self.file or "the cases"
+        self.origin, self._warned_of_empty_rows = self.file or "the cases", False
         self.positions = self._names.positions(self.columns, set(exclude), self.origin)
         if counts is not None and counts not in self.positions:
             hint = suggestion(list(map(str, self.columns)), str(counts))
@@ -127,7 +127,6 @@ class Cases:
         That is so amid the rows of a table that has only variables for columns, and leaves unobserved cells empty.
         """
         only_variables = all(self._names.find(column) in self.states for column in self.columns)
-        warned = False
         following = next(pieces, None)
         while following is not None:
             (rows, lines), following = following, next(pieces, None)
@@ -137,8 +136,8 @@ class Cases:
             keep = ~empty
             if only_variables and keep.any() and (rows.shape[1] == 1 or (rows[keep] == "").any(axis=None)):
                 keep[: np.flatnonzero(keep)[-1] if following is None else None] = True
-            if (keep & empty).any() and not warned:
-                warned = True
+            if (keep & empty).any() and not self._warned_of_empty_rows:
+                self._warned_of_empty_rows = True
                 warnings.warn(
                     f"{self.origin}, line {lines[keep & empty][0]}: a row of empty cells is read as a case with "
                     "nothing observed. If it is only spacing, delete it or add an id column",

@@ -1,0 +1,143 @@
+"""The posteriors of the query for every row of a table of cases."""
+
+import json
+import signal
+import sys
+import threading
+from argparse import ArgumentParser, Namespace
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing, contextmanager, nullcontext
+from typing import TYPE_CHECKING
+
+from sampinf.cli.evidence import add_query, intervened, read_query
+from sampinf.cli.messages import say
+from sampinf.cli.options import add_model, add_options, load_model, task_options
+from sampinf.cli.output import add_output, output_format
+from sampinf.cli.paths import InputFile, partial_name
+from sampinf.errors import OptionError
+from sampinf.formats.files import Instead, atomic_write
+from sampinf.formats.spreadsheet import KINDS, plain_rows, write_table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from sampinf.tasks.predict import Prediction
+
+_SLOW_CELLS = 2**15  # in a block of a format that is written cell by cell, so that Ctrl-C is seen soon
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_model(parser)
+    parser.add_argument("cases", type=InputFile, metavar="CASES", help="a CSV, TSV, xlsx or Parquet file")
+    add_query(parser, "a variable to predict")
+    parser.add_argument("--do", action="append", default=[], metavar="NAME=STATE", help="intervene, in every row")
+    add_options(parser, draws="a budget: stop after this many draws for each row")
+    add_output(parser, (*KINDS, "json", "table"))
+
+
+def run(args: Namespace) -> None:
+    from sampinf.tasks.predict import Prediction
+
+    kind, model = output_format(args), intervened(load_model(args), args.do)
+    if not (query := read_query(args, model)):
+        raise OptionError("predict needs the variables to predict: give -q or --query-file")
+    with task_options(args) as options:
+        prediction = Prediction(model, args.cases, query, options)  # type: ignore[arg-type]
+        table = _Table(prediction, is_slow=kind in ("xlsx", "json", "table"))
+
+        def instead() -> str | None:
+            return partial_name(args.output) if table.interrupted else None
+
+        with closing(table.blocks()) as blocks:
+            if kind in KINDS:
+                write_table(blocks, args.output, kind, instead)
+            else:
+                _write_texts(_json(blocks) if kind == "json" else _aligned(blocks), args.output, instead)
+    prediction.warn()
+    if table.interrupted:
+        say(f"PARTIAL: {instead() or 'this'} has only the first {table.rows:,} of {prediction.survey.rows:,} rows")
+        raise KeyboardInterrupt
+
+
+class _Table:
+    """The input's columns and then the answer's. Ctrl-C ends it after a whole row."""
+
+    def __init__(self, prediction: "Prediction", is_slow: bool) -> None:
+        self._prediction, self._is_slow = prediction, is_slow
+        self._names = _apart(list(map(str, prediction.survey.cases.columns)), prediction.columns)
+        self.rows, self.interrupted = 0, False
+
+    def blocks(self) -> Generator["pd.DataFrame", None, None]:
+        import pandas as pd
+
+        prediction, names = self._prediction, [*self._names, *self._prediction.columns]
+        if not prediction.survey.rows:
+            yield pd.concat([pd.DataFrame(columns=self._names, dtype="string"), prediction.frame([])], axis=1)
+        try:
+            with closing(prediction.parts()) as parts:
+                for part in parts:
+                    whole = pd.concat([part.rows.reset_index(drop=True), prediction.frame([part])], axis=1)
+                    whole.columns = pd.Index(names)
+                    size = max(_SLOW_CELLS // len(names), 1) if self._is_slow else len(whole)
+                    for start in range(0, len(whole), size):
+                        with _ctrl_c_held():
+                            yield (block := whole.iloc[start : start + size])
+                            self.rows += len(block)
+        except KeyboardInterrupt:
+            if not self.rows:
+                raise
+            self.interrupted = self.rows < prediction.survey.rows
+
+
+def _apart(names: list[str], answers: list[str]) -> list[str]:
+    """The input's column names, none of them one of the answer's."""
+    taken, clashes = {*names, *answers}, set(names) & set(answers)
+    renamed = {}
+    for name in filter(clashes.__contains__, names):
+        renamed[name] = name
+        while renamed[name] in taken:
+            renamed[name] += " (input)"
+    for name, other in list(renamed.items())[:1]:
+        more = f", and likewise {len(renamed) - 1:,} more" if len(renamed) > 1 else ""
+        say(f"the answer has a column {name!r} of its own, so the input's is written as {other!r}{more}")
+    return [renamed.get(name, name) for name in names]
+
+
+@contextmanager
+def _ctrl_c_held() -> Iterator[None]:
+    """The first Ctrl-C waits for the end of the block. A second does not."""
+    on_main_thread = threading.current_thread() is threading.main_thread()
+    if not on_main_thread or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+    signal.signal(signal.SIGINT, lambda *_: signal.signal(signal.SIGINT, signal.default_int_handler))
+    try:
+        yield
+    finally:
+        pressed = signal.signal(signal.SIGINT, signal.default_int_handler) is signal.default_int_handler
+    if pressed:
+        raise KeyboardInterrupt
+
+
+def _write_texts(texts: Iterable[str], path: str | None, instead: Instead) -> None:
+    with nullcontext(sys.stdout.buffer) if path is None else atomic_write(path, instead) as file:
+        for text in texts:
+            file.write(text.encode())
+
+
+def _json(blocks: Iterable["pd.DataFrame"]) -> Iterator[str]:
+    """A list with an object for each row."""
+    lead = "[\n"
+    for block in blocks:
+        names = list(block)
+        if lines := [json.dumps(dict(zip(names, row, strict=True)), default=str) for row in plain_rows(block)]:
+            yield lead + ",\n".join(lines)
+            lead = ",\n"
+    yield "\n]\n" if lead == ",\n" else "[]\n"
+
+
+def _aligned(blocks: Iterable["pd.DataFrame"]) -> Iterator[str]:
+    """Each block under its own header."""
+    for block in blocks:
+        text = block.to_string(index=False, na_rep="", float_format="{:.4g}".format) if len(block) else "  ".join(block)
+        yield text + "\n"

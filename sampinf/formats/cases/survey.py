@@ -1,0 +1,47 @@
+"""A first pass over a table, so that one plan can be made for all of its rows."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from sampinf.errors import FormatError
+from sampinf.formats.cases.cells import UNOBSERVED
+from sampinf.formats.cases.reader import CaseBlock, Cases
+
+KEPT_BYTES = 2**27  # a larger file is read twice
+FIRST_ROWS = 5
+
+
+class Survey:
+    """`observed` and `gaps` say which of the cases' variables have a state in some row, and which lack one."""
+
+    def __init__(self, cases: Cases) -> None:
+        self.cases, self.rows = cases, 0
+        self.observed, self.gaps = np.zeros((2, len(cases.variables)), np.bool_)
+        self.first = np.zeros((len(cases.variables), 0), np.int16)  # the codes of the first few rows
+        self._kept: list[CaseBlock] = []
+        size = 0
+        for block in cases.blocks():
+            self.rows += len(block.rows)
+            self.observed |= block.codes.max(axis=1) > UNOBSERVED
+            self.gaps |= (block.codes == UNOBSERVED).any(axis=1)
+            self.first = np.hstack((self.first, block.codes[:, : FIRST_ROWS - self.first.shape[1]]))
+            if cases.file is not None and size <= KEPT_BYTES:
+                size += block.codes.nbytes + int(block.rows.memory_usage().sum())
+            if size <= KEPT_BYTES:
+                self._kept.append(block)
+            else:
+                self._kept.clear()
+
+    def blocks(self) -> Iterator[CaseBlock]:
+        if self._kept or not self.rows:
+            yield from self._kept
+            return
+        changed, rows = FormatError(self.cases.origin, None, "the file changed while it was being read"), 0
+        for block in self.cases.blocks():
+            rows += len(block.rows)
+            if (block.codes[~self.gaps] == UNOBSERVED).any() or (block.codes[~self.observed] > UNOBSERVED).any():
+                raise changed
+            yield block
+        if rows != self.rows:
+            raise changed

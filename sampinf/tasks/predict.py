@@ -1,0 +1,154 @@
+"""Posteriors, and the probability of the evidence, for every row of a table of cases."""
+
+import math
+from collections import Counter
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from typing import Any, NamedTuple, Unpack
+
+import numpy as np
+import pandas as pd
+
+from sampinf.errors import EvidenceError, Interrupted
+from sampinf.estimates.call import Call, warn
+from sampinf.estimates.options import Keywords
+from sampinf.estimates.progress import Progress
+from sampinf.estimates.workers import Workers
+from sampinf.formats.cases import CaseBlock, Cases
+from sampinf.formats.cases.survey import Survey
+from sampinf.model.indexed import Codes, Floats
+from sampinf.model.network import Model
+from sampinf.tasks.posterior import METHODS
+from sampinf.tasks.question import ask
+from sampinf.tasks.scoring.scores import IMPOSSIBLE, OK, STATUSES, UNKNOWN_STATE, UNRELIABLE, Tally
+from sampinf.tasks.scoring.solver import Solver, distinct
+
+
+def predict(model: Model, cases: Any, query: Any, **options: Unpack[Keywords]) -> pd.DataFrame:
+    """The posterior of each variable of `query` in each row of `cases`, a DataFrame or the path of a file.
+
+    The answer has the index of `cases`, and the columns `NAME=state`, `NAME=state stderr`, `log10_probability` and
+    `status`. A row whose status is not "ok" has no numbers; one warning and `.attrs["counts"]` say how many there are.
+    `tolerance` and `draws` apply to each row, and `seconds` to the whole table.
+    """
+    prediction = Prediction(model, cases, query, options)
+    parts = []
+    try:
+        with closing(prediction.parts()) as stream:
+            for part in stream:
+                parts.append(part._replace(rows=part.rows.iloc[:, :0]))
+    except KeyboardInterrupt:
+        raise Interrupted(prediction.frame(parts) if parts else None) from None
+    prediction.warn()
+    return prediction.frame(parts)
+
+
+class Part(NamedTuple):
+    rows: pd.DataFrame  # as they were read
+    numbers: Floats  # [column, row]
+    statuses: Codes
+
+
+class Prediction:
+    """A table that is answered a block at a time, so that it need not fit in memory."""
+
+    def __init__(self, model: Model, cases: Any, query: Any, options: Keywords) -> None:
+        self._call = call = Call("predict", options)
+        call.deadline = call.options.seconds or math.inf  # the default time is for each row that is sampled
+        if query is None:
+            raise EvidenceError("predict needs a query: the names of the variables to predict")
+        wanted = ask(call, METHODS, model, None, query).wanted.tolist()
+        names = [model.variables[number] for number in wanted]
+        states = [f"{name}={state}" for name in names for state in model.states[name]]
+        self.columns = [*states, *(f"{state} stderr" for state in states), "log10_probability", "status"]
+        if len(set(self.columns)) < len(self.columns):
+            twice = Counter(self.columns).most_common(1)[0][0]
+            raise EvidenceError(f"two states of the query would both have a column called {twice!r}; rename one")
+        self.survey = Survey(Cases(cases, model.states, exclude=names))
+        self._solver, self._states = Solver(call, model, wanted, self.survey), len(states)
+        self.tally = Tally()
+
+    def parts(self) -> Generator[Part, None, None]:
+        """The rows in order. On Ctrl-C, those that are ready come before the KeyboardInterrupt."""
+        with self._call.workers(self._solver.most_threads) as (workers, progress):
+            for block in self.survey.blocks():
+                yield from self._answer(block, workers, progress)
+
+    def _answer(self, block: CaseBlock, workers: Workers, progress: Progress) -> Generator[Part, None, None]:
+        known = ~block.unknown_rows()
+        places = np.full(len(known), -1)
+        cells, places[known] = distinct(block.codes if known.all() else block.codes.compress(known, axis=1))
+        count, states, before, total = cells.shape[1], self._states, int(self.tally.counts.sum()), self.survey.rows
+        # The last slot is for the rows with an unknown state.
+        numbers, statuses = np.zeros((2 * states + 1, count + 1)), np.full(count + 1, -1, np.int8)
+        statuses[-1] = UNKNOWN_STATE
+        doubts, done, interruption = {}, 0, None
+        try:
+            with closing(self._solver.scores(workers, cells, (total - before) * count / len(known))) as results:
+                while self._call.left > 0 and (result := next(results, None)):
+                    slots, scores = result
+                    numbers[:states, slots], numbers[states:-1, slots] = scores.values[:-1], scores.stderr
+                    numbers[-1, slots], statuses[slots] = scores.values[-1], scores.statuses()
+                    if scores.doubt:
+                        doubts[slots[0]] = scores.doubt
+                    self.tally.note(scores)
+                    done += len(slots)
+                    rows = before + len(known) * done // count
+                    progress.update(max(rows / total, self._call.elapsed / self._call.deadline), f"{rows:,} rows")
+            statuses[statuses < 0] = UNRELIABLE
+        except KeyboardInterrupt as caught:
+            interruption, places = caught, places[: np.append(statuses[places] < 0, True).argmax()]
+        numbers[:, statuses != OK] = np.nan
+        part = Part(block.rows.iloc[: len(places)], numbers.take(places, axis=1), statuses[places])
+        self._count(block, part.statuses, {row: doubts.get(places[row]) for row in _first(part.statuses, UNRELIABLE)})
+        if len(places):
+            yield part
+        if interruption:
+            raise interruption
+
+    def _count(self, block: CaseBlock, statuses: Codes, doubts: dict[int, str | None]) -> None:
+        self.tally.counts += np.bincount(statuses, minlength=len(STATUSES))
+        note = self.tally.examples.setdefault
+        for row in _first(statuses, IMPOSSIBLE):
+            note(IMPOSSIBLE, f"{block.place(row)}.")
+        for row in _first(statuses, UNKNOWN_STATE):
+            note(UNKNOWN_STATE, block.explain_unknown(row))
+        for row, doubt in doubts.items():
+            cause = f"{doubt}. {self._call.advice()}" if doubt else "time ran out before this row. Try more seconds."
+            note(UNRELIABLE, f"{block.place(row)}: {cause}")
+
+    def frame(self, parts: Sequence[Part]) -> pd.DataFrame:
+        """The answers of consecutive parts. Its `attrs` tell of all the rows so far."""
+        statuses = np.concatenate([np.zeros(0, np.int8), *(part.statuses for part in parts)])
+        numbers = [part.numbers for part in parts] or [np.zeros((len(self.columns) - 1, 0))]
+        cases = self.survey.cases
+        if cases.file is None:
+            index = next(cases.pieces()).rows.index[: len(statuses)]
+        else:
+            index = pd.RangeIndex(len(statuses))
+        table = np.hstack(numbers) if numbers[1:] else numbers[0]
+        frame = pd.DataFrame(table.T, index, self.columns[:-1], copy=False)
+        frame["status"] = pd.Index(STATUSES).array.take(statuses)
+        frame.attrs.update(self.summary())
+        return frame
+
+    def summary(self) -> dict[Any, Any]:
+        tally, options = self.tally, self._call.options
+        return {
+            "counts": dict(zip(STATUSES, tally.counts.tolist(), strict=True)),
+            "method": " and ".join(sorted(tally.methods)) or options.method,
+            "draws": tally.draws,
+            "seconds": self._call.elapsed,
+            "seed": options.seed,
+            "exact": not tally.draws and not tally.counts[UNRELIABLE],
+            "reliable": not tally.counts[UNRELIABLE],
+            "interrupted": int(tally.counts.sum()) < self.survey.rows,
+        }
+
+    def warn(self) -> None:
+        if message := self.tally.warning():
+            warn(message)
+
+
+def _first(statuses: Codes, status: int) -> list[int]:
+    return np.flatnonzero(statuses == status)[:1].tolist()

@@ -1,0 +1,102 @@
+"""Rows solved one at a time.
+
+Those that are quick to eliminate run side by side, each in a fixed share of the memory. Any other needs all of it, so
+here it has the threads to itself. Thus no row's plan depends on the number of threads.
+"""
+
+import math
+from collections.abc import Generator, Iterable
+from contextlib import closing
+from itertools import islice
+from typing import Any, NamedTuple
+
+from sampinf.errors import ImpossibleEvidenceError, TooLargeError
+from sampinf.estimates.call import Call
+from sampinf.estimates.workers import Workers
+from sampinf.model.indexed import Findings
+from sampinf.model.network import Model
+from sampinf.problem.buckets import NO_CAP
+from sampinf.problem.order import ENTRY_COST
+from sampinf.problem.sizing import Allowance
+from sampinf.tasks.scoring.row import RowQuestion, RowSum, eliminate_row, row_seed, solve_row
+from sampinf.tasks.scoring.scores import Scores
+
+SIDE_BY_SIDE = 8
+ROW_COST, _VARIABLE_COST = 2e5, 3e3  # nanoseconds of planning
+_QUICK_WORK, _JOB_WORK = 1e9, 1e7
+_LEAST_SECONDS = 0.05  # in less a sampler answers no row, so it is better to answer the first ones
+
+
+class _Plan(NamedTuple):
+    model: Model
+    wanted: list[int]
+    options: dict[str, Any]
+
+    def allowance(self, seconds: float) -> Allowance:
+        return Allowance(min(_QUICK_WORK, 1e9 * seconds), self.options["memory_mb"] * 2**17 / SIDE_BY_SIDE, NO_CAP)
+
+    def quickly(self, findings: Findings, seconds: float) -> Scores | None:
+        if self.options["method"] not in ("auto", "elimination"):
+            return None
+        return eliminate_row(RowQuestion(self.model, findings, self.wanted), self.allowance(seconds))
+
+    def fully(self, findings: Findings, seconds: float, **changes: Any) -> Scores:
+        changes |= {
+            "seed": row_seed(self.options["seed"], findings),
+            "seconds": seconds if seconds < math.inf else None,
+        }
+        keywords: Any = self.options | changes
+        question = RowQuestion(self.model, findings, self.wanted)
+        try:
+            return solve_row(Call("predict", keywords), question)
+        except TooLargeError as error:
+            if self.options["method"] != "elimination" or seconds >= (self.options["seconds"] or 0) / 2:
+                raise
+            return Scores.unreliable(question.cards.sum(), str(error))  # other rows have used the time
+
+
+def _solve(plan: _Plan, rows: list[Findings], seconds: float, fully: bool) -> list[Scores | Findings]:
+    """The rows that are left for the caller come back as they were."""
+    return [plan.quickly(row, seconds) or (plan.fully(row, seconds, threads=1) if fully else row) for row in rows]
+
+
+class Singly:
+    def __init__(self, call: Call, model: Model, wanted: list[int]) -> None:
+        options = call.options._asdict() | {"executor": None, "progress": False}
+        self._call, self._plan = call, _Plan(model, wanted, options)
+        self._job_rows, self._solved, self._slow = 1, 0, 0
+
+    def measure(self, rows: list[Findings]) -> float:
+        """The mean nanoseconds that these rows take to eliminate. It sets how many go in a job."""
+        model, wanted, _ = self._plan
+        costs, allowance = [], self._plan.allowance(0.0)._replace(work=4e6)
+        for findings in rows:
+            task = RowSum(RowQuestion(model, findings, wanted))
+            try:
+                work = task.question.order(allowance.work, with_tail=True).work
+            except ImpossibleEvidenceError:
+                continue
+            costs.append(ROW_COST + _VARIABLE_COST * len(task.factors.cards) + task.passes * ENTRY_COST * work)
+        cost = sum(costs) / len(costs) if costs else _JOB_WORK
+        self._job_rows = max(int(_JOB_WORK / cost), 1)
+        return cost
+
+    def scores(self, workers: Workers, rows: Iterable[Findings], waiting: float) -> Generator[Scores, None, None]:
+        """`waiting` is how many rows, with these, are still to share the time."""
+        source, end = iter(rows), self._solved + waiting
+        parts = iter(lambda: list(islice(source, self._job_rows)), [])
+        jobs = ((part, self._share(end - self._solved), not workers.local) for part in parts)
+        with closing(workers.map(_solve, self._plan, jobs)) as results:
+            for result in results:
+                for row in result:
+                    if not isinstance(row, Scores):
+                        self._slow += 1
+                        slow_rows = max((end - self._solved) * self._slow / (self._solved + 1), 1)
+                        row = self._plan.fully(row, self._share(slow_rows))
+                    self._solved += 1
+                    yield row
+
+    def _share(self, rows: float) -> float:
+        """Seconds for one of these rows. An exact method takes what it needs."""
+        left, is_exact = self._call.left, self._call.options.method in ("enumeration", "elimination")
+        return max(left if is_exact else left / max(rows, 1), min(_LEAST_SECONDS, left), 1e-3)
