@@ -4,7 +4,7 @@ import numpy as np
 
 from sampinf.estimates.batches import Batch
 from sampinf.estimates.replicates import Keeper
-from sampinf.model.indexed import Floats, Ints
+from sampinf.estimates.resampling import relative, shuffled
 
 _STEP_VALUES = 2**22
 
@@ -38,17 +38,7 @@ class Thinned(EveryDraw):
     def trim(self, batch: Batch, kept: int, key: int) -> Batch:
         log_mass = np.logaddexp.reduce(batch.log_weights)
         count = int(np.ceil(kept / self._factor)) if log_mass > -np.inf else 0
-        rows = resampled(batch.log_weights, count, key)
+        rows = shuffled(relative(batch.log_weights), count, key) if count else np.zeros(0, np.int64)
         return batch._replace(
             states=batch.states.take(rows, axis=1), log_weights=np.full(count, log_mass - np.log(count or 1))
         )
-
-
-def resampled(log_weights: Floats, count: int, key: int) -> Ints:
-    """Systematic resampling, shuffled so that a row's place says nothing of it."""
-    if not count:
-        return np.zeros(0, np.int64)
-    rng = np.random.default_rng(key % 2**64)
-    reached = np.exp(log_weights - log_weights.max()).cumsum()
-    points = (np.arange(1, count + 1) - rng.random()) / count * reached[-1]
-    return rng.permutation(np.searchsorted(reached, points))

@@ -9,6 +9,8 @@ from sampinf.estimates.report import Estimate
 from sampinf.model.indexed import Bools, Floats
 
 WIDTH_95 = 2.0  # standard errors in half a 95% interval, by Student's t for 64 replicates
+# Weights are skewed, so a run that has missed the largest has both too low a total and too small a spread.
+_BELOW, _ABOVE = 2.1, 2.4
 # A configuration rarer than one in the effective draws may have been missed by all of them, and no spread shows that.
 _UNSEEN_STDERR, _UNSEEN_WIDTH = 1.5, 1.0
 _FEWEST_STRANDS, _FEWEST_EFFECTIVE = 24, 100
@@ -76,7 +78,7 @@ class Pool:
         """Of the mean weight, which is the probability of the evidence."""
         value = min((self._shares()[1] - math.log(self.draws)).sum(), self._log_bound)
         stderr = math.sqrt(self._total_variance().sum() + (_UNSEEN_STDERR / self.effective().min()) ** 2)
-        numbers = value, stderr, value - WIDTH_95 * stderr, min(value + WIDTH_95 * stderr, self._log_bound)
+        numbers = value, stderr, value - _BELOW * stderr, min(value + _ABOVE * stderr, self._log_bound)
         return Estimate._make(np.array(numbers)[:, None] / _LN10)
 
     def doubt_of_weights(self) -> str:

@@ -11,7 +11,7 @@ from sampinf.problem.graph import memberships
 from sampinf.problem.jit import inner, kernel
 
 LONGEST = 62  # variables in a block, so that a set of them is one integer
-_HARD = 30.0  # the strength of a table with a zero; a soft one counts for at most a third of it
+HARD = 30.0  # the strength of a table with a zero; a soft one counts for at most a third of it
 
 
 @inner
@@ -89,5 +89,5 @@ def strengths_of(offsets: Ints, sizes: Ints, values: Floats) -> Floats:
         lowest = highest = values[offsets[table]]
         for value in values[offsets[table] : offsets[table] + sizes[table]]:
             lowest, highest = min(lowest, value), max(highest, value)
-        strengths[table] = _HARD if lowest == -np.inf else (highest - lowest) / (1 + 3 * (highest - lowest) / _HARD)
+        strengths[table] = HARD if lowest == -np.inf else (highest - lowest) / (1 + 3 * (highest - lowest) / HARD)
     return strengths

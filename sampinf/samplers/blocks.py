@@ -7,8 +7,8 @@ from sampinf.model.indexed import Codes, Factors, Floats, Ints, starts
 from sampinf.problem.buckets import CARD, END, FIRST, OFFSET, OUTPUT, SIZE, VARIABLE, lay_out
 from sampinf.problem.indexing import locate
 from sampinf.problem.jit import kernel
-from sampinf.problem.partition import partition, strengths_of
-from sampinf.problem.vectors import STRANDS, add, copy, piece
+from sampinf.problem.partition import HARD, partition, strengths_of
+from sampinf.problem.vectors import STRANDS, add, add_gathered, copy, piece
 from sampinf.samplers.choice import choose, count
 from sampinf.samplers.generator import fork
 
@@ -70,6 +70,16 @@ def _sweep(
                         count(rows, card, own_weights, piece(totals, state_start[variable] * STRANDS, 0))
 
 
+@kernel
+def _score(axes: Ints, tables: Ints, values: Floats, codes: Codes, scores: Floats) -> None:
+    free, index = np.zeros(len(codes), np.int64), np.zeros(4 * LANES, np.uint32)
+    for first in range(0, len(scores), len(index)):
+        places = piece(index, 0, min(len(index), len(scores) - first))
+        for table in tables:
+            locate(axes, table, free, 1, codes, first, places)
+            add_gathered(piece(scores, first, len(places)), piece(values, table[OFFSET], 0), places)
+
+
 class Blocks:
     """Several divisions of `variables` into blocks. Sweeps take turns, so a tie that one cuts lies inside another.
 
@@ -91,7 +101,7 @@ class Blocks:
             order, block_start = partition(*structure[:3], jittered, seeds, float(cap))
             orders.append(order)
             lengths.append(np.diff(block_start))
-        self.values = values
+        self.values, self.has_zeros, self._factors = values, bool((strengths == HARD).any()), len(offsets)
         self.block_start, self.division_start = starts(np.concatenate(lengths)), starts([*map(len, lengths)])
         self.layout = lay_out(structure, np.concatenate(orders), block_start=self.block_start)
         self.layout.tables[: len(offsets), OFFSET] = offsets
@@ -105,6 +115,12 @@ class Blocks:
         self.cost = float(1.5 * self.layout.sizes().sum() + 0.5 * reads + 0.2 * axes_read + 3 * len(buckets)) / len(
             orders
         )
+
+    def scores(self, codes: Codes) -> Floats:
+        """The sum of the log-tables at each lane of `codes` [variable, lane]."""
+        scores = np.zeros(codes.shape[1])
+        _score(self.layout.axes, self.layout.tables[: self._factors], self.values, codes, scores)
+        return scores
 
     def sweep(
         self,

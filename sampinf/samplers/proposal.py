@@ -6,7 +6,7 @@ import numpy as np
 
 from sampinf.exact.elimination import Elimination
 from sampinf.model.indexed import Codes, Floats, Ints, starts
-from sampinf.problem.buckets import CARD, END, FIRST, PARTS, VARIABLE
+from sampinf.problem.buckets import CARD, END, FIRST, OFFSET, OUTPUT, PARTS, VARIABLE
 from sampinf.problem.frontier import frontier_of
 from sampinf.problem.graph import components
 from sampinf.problem.order import Order
@@ -42,7 +42,8 @@ class Proposal:
         self.values, self.state_start = elimination.values, starts(factors.cards)
         self.frontier = frontier_of(factors, self.layout, allowance.max_table, self.readout.marked(len(self.cards)))
 
-        variable = self.layout.buckets[:, VARIABLE]
+        _, tables, buckets, inputs = self.layout
+        variable, self._axes_read = buckets[:, VARIABLE], starts(tables[inputs, END] - tables[inputs, FIRST])
         heads = np.flatnonzero(np.diff(variable, prepend=-1))[::-1]
         exact = self.frontier.exact[variable[heads]]
         self.last_heads = heads[exact & self.frontier.needed[variable[heads]]]
@@ -56,6 +57,10 @@ class Proposal:
             number = np.zeros(len(self.cards), np.int64)
             number[roots] = np.arange(1, len(roots) + 1)
             self.group_of = number[component]
+        self.cost = sum(map(self.cost_of, self.group_heads))  # of a particle
+        roots = self.layout.buckets[self.layout.roots()]
+        settled = self.layout.tables[roots[self.frontier.exact[roots[:, VARIABLE]], OUTPUT], OFFSET]
+        self.log_exact_part = problem.log_constant + float(self.values[settled].sum())  # Z over the frontier's total
 
     @property
     def is_exact(self) -> bool:
@@ -69,8 +74,7 @@ class Proposal:
 
     def cost_of(self, heads: Ints) -> float:
         """Of drawing these variables once, in about a nanosecond each."""
-        _, tables, buckets, inputs = self.layout
-        axes_read = starts(tables[inputs, END] - tables[inputs, FIRST])
+        buckets, axes_read = self.layout.buckets, self._axes_read
         first, end, card = buckets[heads, FIRST], buckets[heads + buckets[heads, PARTS] - 1, END], buckets[heads, CARD]
         return float(
             (

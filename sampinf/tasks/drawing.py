@@ -10,10 +10,11 @@ import numpy as np
 from sampinf.estimates.batches import Batch, Sampler
 from sampinf.estimates.call import Call
 from sampinf.estimates.driver import Audit, start_chains, streams
-from sampinf.estimates.keepers import Accepted, EveryDraw, Thinned, resampled
+from sampinf.estimates.keepers import Accepted, EveryDraw, Thinned
 from sampinf.estimates.pool import Pool
 from sampinf.estimates.progress import Progress
 from sampinf.estimates.replicates import Keeper, Replicates
+from sampinf.estimates.resampling import relative, shuffled
 from sampinf.estimates.statistics import Statistic
 from sampinf.model.indexed import Codes, Floats, IndexedModel
 from sampinf.samplers.gibbs import Gibbs
@@ -138,7 +139,7 @@ def equalised(call: Call, sampler: Sampler, out: Codes, efficiency: float) -> Dr
     with _filling(call, sampler, Thinned(len(out), draws / (_SPARE_ROWS * rows)), spare) as filler:
         filler.draw(draws)
     drawn, worth = filler.drawn(), filler.replicates.pool.draws * efficiency
-    spare.take(resampled(filler.weights(), rows, call.stream("resampling").key), axis=1, out=out)
+    spare.take(shuffled(relative(filler.weights()), rows, call.stream("resampling").key), axis=1, out=out)
     shortfall = f"time ran out: the {rows:,} rows are worth about {worth:,.0f} independent draws"
     return drawn._replace(states=out, shortfall=shortfall if worth < rows / 2 else "")
 

@@ -24,7 +24,7 @@ def is_feasible(call: Call, problem: Problem, most_work: float) -> bool | None:
         proposal = Proposal(problem, find_order(problem.core, work / 3), Readout(problem, []), allowance)
         if proposal.log_bound == -np.inf or proposal.is_exact:
             return proposal.log_bound > -np.inf
-        size = min(work / sum(map(proposal.cost_of, proposal.group_heads)), call.memory / 8 / proposal.particle_bytes)
+        size = min(work / proposal.cost, call.memory / 8 / proposal.particle_bytes)
         if proposal.particles(max(int(size), 16), call.stream(f"feasible {work}")).log_totals.min() > -np.inf:
             return True
         work *= 8

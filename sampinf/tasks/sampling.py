@@ -45,7 +45,7 @@ def build(call: Call, question: Question, rung: Rung) -> Importance | Gibbs:
         raise question.impossible()
     spare_bytes = max(call.memory - proposal.values.nbytes - 3 * problem.factors.values.nbytes, call.memory / 8)
     if call.options.method != "gibbs":
-        return Importance(proposal, spare_bytes)
+        return Importance(proposal, spare_bytes, allowance.work)
     # A block should be able to hold all the variables of a table with zeros, since they may only move together.
     core = problem.core
     sizes, zeros = np.diff(core.table_start), np.flatnonzero(np.isneginf(core.values[: core.table_start[-1]]))
