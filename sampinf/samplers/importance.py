@@ -20,6 +20,7 @@ from sampinf.samplers.tempering import Tempering
 
 _BLOCK_CAP = 16
 _CACHED_BYTES = 2**21  # of the codes of one step, where particles do not interact
+_MOST_PARTICLES = 2**14
 _TRIAL_RUNS, _TRIAL_PARTICLES, _TEMPERED_PARTICLES = 8, 512, 64
 _LOOSE_BOUND = math.log(1e3)  # past it, the proposal may hide a mode that holds much of the weight
 
@@ -71,7 +72,7 @@ class Importance(Sampler):
         particle_bytes = proposal.particle_bytes * (3 if tempering else 1)
         interact = proposal.group_heads and not tempering
         room = spare_bytes / 2 if interact else max(_CACHED_BYTES, 256 * particle_bytes)
-        self.most_step = max(int(min(room, spare_bytes / 2) / particle_bytes), self.least_step)
+        self.most_step = int(np.clip(min(room, spare_bytes / 2) / particle_bytes, self.least_step, _MOST_PARTICLES))
         self.most_threads = max(spare_bytes / (self.most_step * particle_bytes), 1)
 
     def describe(self) -> str:
