@@ -60,7 +60,7 @@ def compare(path, args, folder):
     print(f"  {'pyAgrum':<12}{peer_seconds * 1e6:10.1f} us a row, over {len(expected):,} rows")
     cases.to_csv(folder / "cases.csv", index=False)
     sources = {"categorical": cases, "strings": cases.astype("string"), "objects": cases.astype(object)}
-    si.predict(net, cases[:2000], target)  # compile
+    si.predict(net, cases, target, threads=1)  # compile
     agrees = True
     for label, source in (sources | {"CSV file": folder / "cases.csv"}).items():
         started = time.process_time()

@@ -32,8 +32,8 @@ class Rows:
     """A plan for rows of `cells` [column, row], each a state of the column's variable or negative for a gap.
 
     Only the `columns` marked in `gaps` may have gaps. The values of `structure` are not read: `values` makes those of a
-    call. `allowance` is the nanoseconds that may go on finding an order. Nothing large exists until the first call, so
-    check `cost` (nanoseconds a row) and `memory` (bytes a thread) before it.
+    call. `allowance` is the nanoseconds that may go on finding an order, if its `uses` repay that. Nothing large exists
+    until the first call, so check `cost` (nanoseconds a row) and `memory` (bytes a thread) before it.
     """
 
     def __init__(
@@ -44,6 +44,7 @@ class Rows:
         wanted: Sequence[int] | Ints = (),
         sets: int = 1,
         allowance: float = 1e7,
+        uses: float = 1,
     ) -> None:
         assert sets <= MOST_SETS
         self.structure, self.sets = structure._replace(values=_NOTHING), sets
@@ -52,7 +53,7 @@ class Rows:
         self.free[self.columns] = gaps
         self.free[self.wanted] = True
         self._tied = self.columns[self.free[self.columns]]
-        self.order = _order_of(structure, self.free, allowance)
+        self.order = _order_of(structure, self.free, allowance, uses)
         self.cost = _ENTRY_COST * self.order.work + _FACTOR_COST * (len(structure.scopes) + 2 * len(self._tied))
         lane_bytes = 8 * (4 * self.order.work + self.order.memory + 1)
         self.lanes = int(
@@ -154,7 +155,7 @@ class Rows:
         return solution
 
 
-def _order_of(structure: Factors, free: Bools, allowance: float) -> Order:
+def _order_of(structure: Factors, free: Bools, allowance: float, uses: float) -> Order:
     """An order for the `free` variables, given the others."""
     cards, scope_start, scopes, _, _ = structure
     variables, scopes = np.flatnonzero(free), scopes[: scope_start[-1]]
@@ -166,5 +167,5 @@ def _order_of(structure: Factors, free: Bools, allowance: float) -> Order:
         scope_start=np.unique(starts(inside)[scope_start]),
         scopes=(free.cumsum() - 1)[scopes[inside]],
     )
-    order = find_order(graph, allowance)
+    order = find_order(graph, allowance, uses=uses)
     return order._replace(variables=variables[order.variables])

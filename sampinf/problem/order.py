@@ -32,14 +32,14 @@ def _greedy(factors: Factors, stages: Ints, noise: np.ndarray) -> tuple[Order, f
         room *= 4
 
 
-def _refined(factors: Factors, order: Order, allowance: float) -> Order:
+def _refined(factors: Factors, order: Order, allowance: float, worth: float) -> Order:
     """Anneal in runs of doubling length, each from the best order so far."""
     spent, sweeps = 0.0, 4
     while True:
         tree = ProductTree(factors, order.variables)
         schedule = np.geomspace(2, 25, 12)
         cost = len(schedule) * tree.moves_per_sweep * _MOVE_COST
-        sweeps = min(sweeps * 3, int((min(allowance, _SHARE * ENTRY_COST * order.work) - spent) / cost))
+        sweeps = min(sweeps * 3, int((min(allowance, worth * order.work) - spent) / cost))
         if sweeps < 2:
             return order
         for coldness in schedule:
@@ -51,12 +51,15 @@ def _refined(factors: Factors, order: Order, allowance: float) -> Order:
             order = Order(variables, sizes.sum(), (sizes / factors.cards[variables]).sum())
 
 
-def find_order(factors: Factors, allowance: float, stages: Ints | None = None, affordable: float = np.inf) -> Order:
+def find_order(
+    factors: Factors, allowance: float, stages: Ints | None = None, affordable: float = np.inf, uses: float = 1
+) -> Order:
     """The best order found within `allowance`. Variables with lower `stages` come first.
 
-    If the order is of use only at a cost that is `affordable`, the search ends when that is out of reach.
+    If the order is of use only at a cost that is `affordable`, the search ends when that is out of reach. An order
+    that has many `uses` is worth a longer search.
     """
-    count = len(factors.cards)
+    count, worth = len(factors.cards), _SHARE * ENTRY_COST * uses
     free = stages is None or not count or stages.min() == stages.max()
     stages = np.zeros(count, np.int64) if stages is None else stages
     best, spent = _greedy(factors, stages, np.zeros(count))
@@ -64,10 +67,10 @@ def find_order(factors: Factors, allowance: float, stages: Ints | None = None, a
         return best
     each = spent
     for attempt in range(_GREEDY_TRIES if free else 10 * _GREEDY_TRIES):
-        if spent + each > min(allowance, _SHARE * ENTRY_COST * best.work) / (3 if free else 1):
+        if spent + each > min(allowance, worth * best.work) / (3 if free else 1):
             break
         order, each = _greedy(factors, stages, np.random.default_rng(attempt).random(count) * 0.5)
         best, spent = min(best, order, key=lambda order: order.work), spent + each
-    if free and best.work < _HOPELESS and _SHARE * ENTRY_COST * best.work > spent + 1e4 * count:
-        return _refined(factors, best, allowance - spent)
+    if free and best.work < _HOPELESS and worth * best.work > spent + 1e4 * count:
+        return _refined(factors, best, allowance - spent, worth)
     return best

@@ -122,10 +122,7 @@ class Prediction:
         statuses = np.concatenate([np.zeros(0, np.int8), *(part.statuses for part in parts)])
         numbers = [part.numbers for part in parts] or [np.zeros((len(self.columns) - 1, 0))]
         cases = self.survey.cases
-        if cases.file is None:
-            index = next(cases.pieces()).rows.index[: len(statuses)]
-        else:
-            index = pd.RangeIndex(len(statuses))
+        index = pd.RangeIndex(len(statuses)) if cases.file else next(cases.pieces()).rows.index[: len(statuses)]
         table = np.hstack(numbers) if numbers[1:] else numbers[0]
         frame = pd.DataFrame(table.T, index, self.columns[:-1], copy=False)
         frame["status"] = pd.Index(STATUSES).array.take(statuses)

@@ -15,7 +15,7 @@ from sampinf.tasks.scoring.singly import ROW_COST, SIDE_BY_SIDE, Singly
 from sampinf.tasks.scoring.together import Together
 
 _MOST_LANE_COST = 2e7  # nanoseconds a row; past it a job would keep Ctrl-C and the deadline waiting
-_SEARCH_WORK = 1e8
+_SEARCH_WORK = 3e8
 
 
 class Solver:
@@ -28,8 +28,8 @@ class Solver:
         if survey.rows and call.options.method in ("auto", "elimination"):
             columns, gaps = self._columns[survey.observed], survey.gaps[survey.observed]
             allowance = min(_SEARCH_WORK, 1e8 * call.deadline)
-            together = Together(model.indexed, columns, gaps, np.array(wanted), allowance)
-            cost, memory = together.rows.cost, together.rows.memory
+            together = Together(model.indexed, columns, gaps, np.array(wanted), survey.rows, allowance)
+            cost, memory = together.cost, together.memory
             fits = cost <= min(_MOST_LANE_COST, 5e6 * call.deadline) and memory <= call.memory
             if not fits or cost > ROW_COST:
                 fits &= cost <= self._singly.measure(list(map(self._findings, survey.first.T)))

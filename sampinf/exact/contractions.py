@@ -1,0 +1,96 @@
+"""Running a list of contractions, each a sum of products of two tables, on `LANES` rows of cases at once.
+
+Every entry of every table is a slot of `LANES` numbers, one for each row.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from sampinf.model.indexed import Codes, Floats, Ints
+from sampinf.problem.jit import inner, kernel
+from sampinf.problem.vectors import add_to_index, copy, fill, gather, piece
+
+LANES = 16
+
+
+@intrinsic
+def _sum_products(_: Any, slots: Any, result: Any, left: Any, right: Any, terms: Any) -> Any:
+    """Slot `result` becomes the sum of slot `left` + i times slot `right` + j, over the pairs i, j in `terms`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = ir.VectorType(ir.DoubleType(), LANES)
+        kind = ir.FunctionType(vector, [vector] * 3)
+        fma = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fma.v{LANES}f64")
+        first = builder.bitcast(context.make_array(slots)(context, builder, arguments[0]).data, vector.as_pointer())
+        pairs = context.make_array(terms)(context, builder, arguments[4])
+        total = cgutils.alloca_once_value(builder, vector(None))
+        zero, one, two = map(ir.IntType(64), range(3))
+        with cgutils.for_range_slice(builder, zero, pairs.nitems, two) as (at, _):
+            steps = [builder.load(builder.gep(pairs.data, [place])) for place in (at, builder.add(at, one))]
+            places = map(builder.add, arguments[2:4], steps)
+            factors = [builder.load(builder.gep(first, [place]), align=8) for place in places]
+            builder.store(builder.call(fma, [*factors, builder.load(total)]), total)
+        builder.store(builder.load(total), builder.gep(first, [arguments[1]]), align=8)
+
+    return types.void(slots, types.int64, types.int64, types.int64, terms), generate
+
+
+sum_products: Any = _sum_products
+
+
+@inner
+def _contract(steps: Ints, places: Ints, slots: Floats) -> None:
+    for step in range(len(steps)):
+        result, left, right, size = steps[step, 0], steps[step, 1], steps[step, 2], steps[step, 3]
+        entries = piece(places, steps[step, 4], 2 * size)
+        terms = piece(places, steps[step, 5], 2 * steps[step, 6])
+        for entry in range(size):
+            pair = piece(entries, 2 * entry, 2)
+            sum_products(slots, result + entry, left + pair[0], right + pair[1], terms)
+
+
+@kernel
+def contract_rows(
+    fixed_steps: Ints,
+    steps: Ints,
+    ties: Ints,
+    lookups: Ints,
+    places: Ints,
+    values: Floats,
+    outputs: Ints,
+    cells: Codes,
+    slots: Floats,
+    index: Codes,
+    results: Floats,
+) -> None:
+    """Fill `results` [output, row] from `cells` [column, row], whose rows are a multiple of `LANES`.
+
+    A step is the first slots of its result and its two tables, the result's size, where in `places` its entries' pairs
+    of offsets start, where its terms' pairs start, and the number of terms. `fixed_steps` are the same in every row.
+    A tie is a slot, a column and its number of states. A lookup is a slot, a size, where its entries' places in
+    `values` start, where its pairs of a column and a stride start, and the number of those.
+    """
+    _contract(fixed_steps, places, slots)
+    for first in range(0, cells.shape[1], LANES):
+        for tie in range(len(ties)):
+            states = piece(cells[ties[tie, 1]], first, LANES)
+            for state in range(ties[tie, 2]):
+                slot = piece(slots, (ties[tie, 0] + state) * LANES, LANES)
+                for lane in range(LANES):
+                    slot[lane] = np.float64((states[lane] == state) | (states[lane] < 0))
+        for lookup in range(len(lookups)):
+            fill(index, 0)
+            for axis in range(lookups[lookup, 4]):
+                pair = piece(places, lookups[lookup, 3] + 2 * axis, 2)
+                add_to_index(index, piece(cells[pair[0]], first, LANES), pair[1])
+            for entry in range(lookups[lookup, 1]):
+                table = piece(values, places[lookups[lookup, 2] + entry], 0)
+                gather(piece(slots, (lookups[lookup, 0] + entry) * LANES, LANES), table, index)
+        _contract(steps, places, slots)
+        for output in range(len(outputs)):
+            copy(piece(results[output], first, LANES), piece(slots, outputs[output] * LANES, LANES))
