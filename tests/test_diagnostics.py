@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from handmade import EXACT, SAMPLED, marginals, unconnected, uniform_samples
 
+import sampinf as si
 from sampinf.estimates.diagnostics import diagnose, pareto_k, resampled_rows, weights_ess
 from sampinf.estimates.report import Trace
 from sampinf.tasks.results import Samples
@@ -103,12 +104,21 @@ def test_arviz_reads_the_draws_whatever_their_names(chains):
     assert float(az.ess(data)["mg_l_"].min()) > 1000
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning", "ignore::DeprecationWarning", "ignore::UserWarning:arviz")
+@pytest.mark.parametrize("method", ["gibbs", "likelihood_weighting"])
 @pytest.mark.parametrize("plot", ["plot_trace", "plot_rank"])
-def test_arviz_plots_the_draws(plot):
+def test_arviz_plots_real_draws_with_an_observed_variable_and_an_impossible_state(plot, method):
     pytest.importorskip("matplotlib").use("agg")
     import arviz as az
     from matplotlib import pyplot
 
-    getattr(az, plot)(uniform_samples(AWKWARD, 400, 4).to_arviz(), var_names=["chain_"])
+    nodes = [
+        si.Node("chain", ["a", "b"], table=[0.4, 0.6]),
+        si.Node("draw", ["a", "b", "never"], ["chain"], [[0.3, 0.7, 0], [0.6, 0.4, 0]]),
+        si.Node("mg/l", ["low", "high"], ["chain"], [[0.3, 0.7], [0.6, 0.4]]),
+    ]
+    data = si.sample(si.BayesianNetwork(nodes), 800, {"mg/l": "low"}, method=method, seed=1).to_arviz()
+    assert az.summary(data, round_to="none")["mean"]["mg_l[low]"] == 1
+    getattr(az, plot)(data)
     assert any(axes.has_data() for axes in pyplot.gcf().axes)
     pyplot.close("all")

@@ -120,10 +120,15 @@ def resampled_rows(log_weights: Floats, seed: int) -> Ints:
     return np.repeat(np.arange(len(edges)), np.diff(edges, prepend=0))
 
 
-def indicators(codes: Codes, states: int) -> NDArray[np.int8]:
-    """Codes over (chain, draw) as 0 and 1 over (chain, draw, state)."""
+def indicators(codes: Codes, states: int) -> NDArray[Any]:
+    """Codes over (chain, draw) as 0 and 1 over (chain, draw, state).
+
+    ArviZ's rank plots break ties only among integers, but fail on an integer that never changes. So a variable with a
+    state that is certain or was never drawn, such as an observed one, gets floats.
+    """
     planes = np.ascontiguousarray(codes) == np.arange(states, dtype=codes.dtype)[:, None, None]
-    return np.moveaxis(planes.view(np.int8), 0, -1)
+    all_vary = states > 1 and planes.any(axis=(1, 2)).all()
+    return np.moveaxis(planes.view(np.int8) if all_vary else planes.astype(np.float32), 0, -1)
 
 
 def dataset(

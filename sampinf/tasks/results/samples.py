@@ -71,6 +71,7 @@ class Samples(Result):
         """Each variable as state indicators over (chain, draw, state), for any ArviZ function.
 
         Weighted draws are resampled first, and the effective size of their weights is in `attrs["weights_ess"]`.
+        Rank plots are made for continuous draws, and raise false alarms on an observed variable or a rare state.
         """
         states = self.states
         attrs: dict[str, Any] = {"inference_library": "sampinf", "method": self.method}
