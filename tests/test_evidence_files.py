@@ -1,5 +1,9 @@
+from contextlib import suppress
+
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import sampinf as si
 from sampinf.formats import uai_results
@@ -65,6 +69,15 @@ def test_a_query_keeps_its_order(file):
 def test_a_bad_file_is_refused_with_its_cause(file, name, text, cause):
     with pytest.raises(si.FormatError, match=cause):
         (si.load_query if name == "a.query" else si.load_evidence)(file(name, text))
+
+
+@given(st.text('01 2\n{}[]":,a-.e#', max_size=20), st.sampled_from([si.load_evidence, si.load_query]))
+@settings(max_examples=300)
+@pytest.mark.filterwarnings("ignore::sampinf.errors.SampinfWarning")
+def test_any_text_is_read_or_refused(tmp_path_factory, text, load):
+    (path := tmp_path_factory.getbasetemp() / "any.evid").write_text(text)
+    with suppress(si.FormatError):
+        assert all(isinstance(name, str) for name in load(path))
 
 
 def test_result_files_follow_the_competition():

@@ -1,5 +1,6 @@
 """Each format's dialects and refusals, on small files, and then on the real ones beside the checkout."""
 
+import gc
 import json
 
 import numpy as np
@@ -95,6 +96,48 @@ def test_every_dialect_gives_the_same_network(load, extension, text):
     assert_allclose(net.table("c"), TABLE)
 
 
+def test_bare_bif_labels_may_hold_spaces_and_intervals(load):
+    """pgmpy and bnlearn write labels without quotes, whatever they hold."""
+    net = load(
+        "bif",
+        """variable blood pressure { type discrete [ 2 ] { [0,1), (1.0, 2.0] }; }
+        variable stage { type discrete [ 2 ] { very low, high (II) }; }
+        variable c { type discrete [ 2 ] { x, y }; }
+        probability ( blood pressure ) { table 0.3, 0.7; }
+        probability ( stage | blood pressure ) { ( [0,1) ) 0.3, 0.7; ((1.0, 2.0]) 0.2, 0.8; }
+        probability ( c | blood pressure, stage ) {
+            ( [0,1), high (II) ) 0.2, 0.8;
+            ( [0,1), very low ) 0.1, 0.9;
+            ((1.0, 2.0], high (II)) 0.4, 0.6;
+            default 0.3, 0.7;
+        }""",
+    )
+    assert net.states == {
+        "blood pressure": ("[0,1)", "(1.0, 2.0]"),
+        "stage": ("very low", "high (II)"),
+        "c": ("x", "y"),
+    }
+    assert_array_equal(net.table("c")[..., 0], [[0.1, 0.2], [0.3, 0.4]])
+
+
+@pytest.mark.parametrize("encoding", ["utf_8_sig", "utf_16", "cp1252"])
+@pytest.mark.parametrize("extension", ["bif", "xmlbif", "net", "xdsl"])
+def test_a_model_as_windows_saves_it_is_the_same(tmp_path, extension, encoding):
+    net, path = (
+        si.BayesianNetwork([si.Node("fièvre", ["élevée", "37 °C"], table=[0.2, 0.8])]),
+        tmp_path / f"m.{extension}",
+    )
+    si.save(net, path)
+    path.write_text("\n" + path.read_text("utf_8").replace("\n", " \n\n"), encoding, newline="\r\n")
+    assert si.load(path) == net
+
+
+def test_loading_leaves_the_garbage_collector_on(load):
+    with pytest.raises(si.FormatError):
+        load("bif", BIF)
+    assert gc.isenabled()
+
+
 def test_the_order_of_agrum_must_be_stated(load):
     for extension, text in [("uai", uai(AGRUM, "# c")), ("xdsl", AGRUM_XDSL)]:
         with pytest.raises(si.FormatError, match="ambiguous.*table_order"):
@@ -172,6 +215,13 @@ def test_net_states_without_labels_follow_the_subtype(load, attributes, states):
         ("uai", "MARKOV 1 2 1\n1 1 2 1 1", 2, "names variable 1"),
         ("uai", "MARKOV 1 2 1 1 0\n3 1 1 1", 2, "declares 3 entries"),
         ("uai", "MARKOV 1 2 1 1 0 2\n1 -1", 2, "negative"),
+        ("uai", "MARKOV 2 4 4 1 2 0 1\n1", 2, "cut off"),
+        ("bif", "/", 1, "cut off"),
+        ("bif", BIF + "probability (c | a) { (1) 0,5 0,5; (0) 1 0; }", 7, "point, not a comma"),
+        ("xml", xmlbif(CHILD_LAST.replace(".", "0,")), 7, "point, not a comma"),
+        ("net", NET + "node two words { }", 7, "'two words' holds a space"),
+        ("xdsl", xdsl("").replace('id="b"', 'id="b 2"').replace("a b", "a b 2"), 4, "'b 2' holds a space"),
+        ("xdsl", "\n", 1, "the file is empty"),
         ("txt", "", None, r"\.bif"),
     ],
     ids=short,
@@ -198,6 +248,13 @@ def test_a_short_file_that_declares_a_huge_model_is_refused(load):
         with pytest.raises(si.TooLargeError, match="line 1.*limit") as caught:
             load(extension, text)
         assert isinstance(caught.value, si.FormatError)
+
+
+def test_every_benchmark_model_loads(shared):
+    paths = [path for path in (shared / "uai").rglob("*") if path.name.removesuffix(".gz").endswith(".uai")]
+    assert paths
+    for path in paths:
+        assert si.load(path).variables
 
 
 def test_every_real_file_gives_its_marginals_or_its_refusal(shared):

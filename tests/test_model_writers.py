@@ -108,14 +108,14 @@ def test_damage_gives_a_valid_model_or_a_format_error(extension):
     assert 0 < loaded < 600
 
 
-@pytest.mark.parametrize("name", ["child", "hailfinder", "munin1"])
-def test_real_networks_survive_every_format(shared, tmp_path, name):
-    net = si.load(shared / "networks" / f"{name}.bif.gz")
-    for extension in EVERY:
-        si.save(net, tmp_path / f"m{extension}")
-        again = si.load(tmp_path / f"m{extension}")
-        assert_same_numbers(again, net)
-        assert again == net or extension == ".uai"
+def test_real_networks_survive_every_format(shared, tmp_path):
+    for path in (shared / "networks").glob("*.bif.gz"):
+        net = si.load(path)
+        for extension in EVERY:
+            si.save(net, tmp_path / f"m{extension}")
+            again = si.load(tmp_path / f"m{extension}")
+            assert_same_numbers(again, net)
+            assert again == net or extension == ".uai"
 
 
 @pytest.mark.parametrize("extension", [".bif", ".bifxml", ".net"])
@@ -127,6 +127,17 @@ def test_pyagrum_reads_what_is_saved(tmp_path, extension):
         assert theirs.variable(name).labels() == ASIA.states[name]
         table = theirs.cpt(name).reorganize([name, *ASIA.parents[name][::-1]]).toarray()
         assert_allclose(table, ASIA.table(name), atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("extension", "order"), [(".bif", None), (".bifxml", None), (".net", None), (".xdsl", "agrum")]
+)
+def test_what_pyagrum_saves_is_read(tmp_path, extension, order):
+    pytest.importorskip("pyagrum").saveBN(si.to_pyagrum(ASIA), str(tmp_path / f"m{extension}"))
+    again = si.load(tmp_path / f"m{extension}", table_order=order)
+    for name, parents in ASIA.parents.items():
+        axes = [*map(again.parents[name].index, parents), -1]
+        assert_allclose(again.table(name).transpose(axes), ASIA.table(name), atol=1e-7)
 
 
 def test_pgmpy_reads_the_xdsl_that_is_saved(tmp_path):

@@ -10,8 +10,8 @@ from sampinf.model.indexed import Floats
 
 def ambiguity(sign: str) -> str:
     return (
-        f"the order of the tables is ambiguous: {sign}, and aGrUM puts the first parent fastest. If so, use "
-        'load(path, table_order="agrum"); for the standard order, with the last parent fastest, table_order="uai"'
+        f"the order of the tables is ambiguous: {sign}, and aGrUM puts the first parent fastest. If so, load it with "
+        'table_order="agrum"; for the standard order, with the last parent fastest, with table_order="uai"'
     )
 
 

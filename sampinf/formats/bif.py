@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sampinf.errors import FormatError
-from sampinf.formats.draft import Draft, InvalidModelError, unsupported
+from sampinf.formats.draft import Draft, InvalidModelError, unsupported, wrong_count
 from sampinf.formats.scanner import Scanner, blank_comments
 from sampinf.formats.writing import check_labels, full_table, rows
 from sampinf.model.indexed import Floats
@@ -20,11 +20,14 @@ _STRING = r'"[^"\n]*+"'
 _COMMENT = re.compile(rf"{_STRING}|/(?<!:/)/[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)  # "://" is a web address
 _TOKEN = re.compile(rf'[\s,]*+({_STRING}|[^\s,"{{}}()|;]++|[{{}}()|;])')
 _NAME = re.compile(rf'{_STRING}|[^\s,"]++')
+_VARIABLE = re.compile(rf'\s*+({_STRING}|[^{{}}";\n]++)')
+_BRACKETED = re.compile(r"(?:[(\[][^()\[\]]*+[)\]]|[^,])++")  # an interval such as "[0, 1)" is one name
 _NETWORK = re.compile(rf'(?:[^{{}}"]++|{_STRING})*+\{{(?:[^{{}}"]++|{_STRING}|")*+\}}')
 _PROPERTY = re.compile(rf'(?:[^;"]++|{_STRING}|")*+;')
 _TYPE = re.compile(rf'\s*+(\w++)\s*+(?:\[\s*+(\d{{1,18}})\s*+\])?\s*+(?:\{{((?:[^{{}};"]++|{_STRING})*+)\}})?')
 _HEAD = re.compile(rf'\s*+\(((?:[^()|"]++|{_STRING})*+)(?:\|((?:[^()|"]++|{_STRING})*+))?\)\s*+\{{')
-_ROW = re.compile(rf'\s*+\(((?:[^)"]++|{_STRING})*+)\)([^;(}}]*+);')
+# A bare state may hold ")", so the states of a row run on to any later one that is on their line and before the ";".
+_ROW = re.compile(rf'\s*+\(((?:[^)"]++|{_STRING}|\)(?=[^;)"\n]*+\)))*+)\)([^;(}}]*+);')
 _NUMBERS = re.compile(r"([^;(}]*+);")
 
 _WRITABLE = re.compile(r'[^"\x00-\x1f\ud800-\udfff]+')
@@ -58,7 +61,7 @@ def read(file: str, text: str) -> BayesianNetwork:
         elif keyword == "variable":
             _read_variable(scanner, draft)
         elif keyword == "probability":
-            blocks.append(_read_block(scanner))
+            blocks.append(_read_block(scanner, draft))
         elif keyword != ";":
             raise scanner.unexpected("'network', 'variable' or 'probability'", token)
     families = [draft.family(block.name, block.parents, block.line) for block in blocks]
@@ -69,18 +72,26 @@ def read(file: str, text: str) -> BayesianNetwork:
 
 
 def _names(text: str, count: int | None = None) -> list[str]:
-    """A list of names. Bare ones may hold spaces, where only that gives the `count` that is known to be right."""
+    """A list of names. Bare ones may hold spaces and intervals, where only that gives the known `count`."""
     if '"' in text:
         return [name.strip('"') for name in _NAME.findall(text)]
     names = text.replace(",", " ").split()
-    if count is not None and len(names) != count and text.count(",") == count - 1:
-        return [name.strip() for name in text.split(",")] if len(names) > count else names
+    if count is not None and len(names) > count:
+        for pieces in (text.split(","), _BRACKETED.findall(text)):
+            if len(pieces) == count:
+                return [piece.strip() for piece in pieces]
     return names
+
+
+def _variables(text: str, draft: Draft) -> list[str]:
+    """A list of variables. Bare names may hold spaces, if they were declared so."""
+    names = [name.strip() for name in text.split(",")]
+    return names if all(name in draft.states for name in names) else _names(text)
 
 
 def _read_variable(scanner: Scanner, draft: Draft) -> None:
     scanner.inside = "a variable block"
-    name = scanner.take("a name").strip('"')
+    name = scanner.need(_VARIABLE, "a name")[1].rstrip().strip('"')
     scanner.inside, line = f"the variable {name!r}", scanner.line
     scanner.expect("{")
     states = None
@@ -106,13 +117,13 @@ def _read_states(scanner: Scanner, name: str) -> list[str]:
     return states
 
 
-def _read_block(scanner: Scanner) -> _Block:
+def _read_block(scanner: Scanner, draft: Draft) -> _Block:
     scanner.inside = "a probability block"
     child, given = scanner.need(_HEAD, "'( variable | parents ) {'").groups()
-    names = _names(child)
+    names = _variables(child, draft)
     if not names or (len(names) > 1 and given is not None):
         raise scanner.error(f"a probability block must be for one variable, not {shown(child.strip())}")
-    block = _Block(names[0], names[1:] + _names(given or ""), [], {}, scanner.line)
+    block = _Block(names[0], names[1:] + _variables(given or "", draft), [], {}, scanner.line)
     scanner.inside = f"the table of {block.name!r}"
     while True:
         while row := scanner.step(_ROW):
@@ -170,7 +181,7 @@ def _labelled_rows(block: _Block, family: Family, file: str, text: str) -> tuple
         if place in places:
             raise error(row, f"{family.row_name(place)} is given twice")
         if len(numbers) != len(family.states):
-            raise error(row, f"{family.row_name(place)} has {len(numbers)} entries, not {len(family.states)}")
+            raise error(row, f"{family.row_name(place)} {wrong_count(row.numbers, len(numbers), len(family.states))}")
         places[place] = None
     return places, " ".join([row.numbers for row in block.rows])
 

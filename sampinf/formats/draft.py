@@ -1,5 +1,6 @@
 """A Bayesian network as a reader gathers it, with the line that each part came from."""
 
+import re
 from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 from math import prod
@@ -55,6 +56,20 @@ def unsupported(name: str, kind: str) -> str:
     if kind.lower() in ("continuous", "equation", "function"):
         return f"{node}: continuous and equation nodes are not supported, only discrete ones"
     return f"{node}, which is not supported"
+
+
+def wrong_count(text: str, found: int, needed: int) -> str:
+    decimal_commas = found > needed and "." not in text and re.search(r"\d,\d", text)
+    return f"has {found:,} entries, not {needed:,}" + (
+        ": write decimals with a point, not a comma" if decimal_commas else ""
+    )
+
+
+def spaced_name(name: str) -> str:
+    """pgmpy and bnlearn write such names into lists that spaces separate."""
+    return (
+        f"the name {shown(name)} holds a space, which this format does not allow: rename it, or save as XMLBIF or BIF"
+    )
 
 
 class Draft:
@@ -113,7 +128,7 @@ class Draft:
                 cause = f"{shown(error.args[0])} in the table of {name!r} is not a number"
                 raise FormatError(self.file, line, cause) from None
         if len(numbers) != count:
-            cause = f"the table of {name!r} has {len(numbers):,} entries, not {count:,}"
+            cause = f"the table of {name!r} {wrong_count(text, len(numbers), count)}"
             raise InvalidModelError(self.file, line, cause)
         return numbers
 

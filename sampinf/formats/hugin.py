@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sampinf.errors import FormatError
-from sampinf.formats.draft import Draft, InvalidModelError, unsupported
+from sampinf.formats.draft import Draft, InvalidModelError, spaced_name, unsupported
 from sampinf.formats.scanner import Scanner, blank_comments
 from sampinf.formats.writing import check_labels, full_table, rows
 from sampinf.model.indexed import Floats
@@ -22,6 +22,7 @@ _COMMENT = re.compile(rf'{_STRING}|".*|%[^\n]*', re.DOTALL)  # an unclosed strin
 _TOKEN = re.compile(r'\s*+([^\s"{}()|;=]++|\S)')
 _ATTRIBUTE = re.compile(rf'\s*+([^\s"{{}}()|;=]++)\s*+=((?:[^";{{}}]++|{_STRING})*+);', re.DOTALL)
 _HEAD = re.compile(r"\s*+\(([^()|{}]*+)(?:\|([^()|{}]*+))?\)")
+_MORE_WORDS = re.compile(r'(?:[ \t]++[^\s"{}()|;=]++)++(?=\s*+\{)')
 _ITEM = re.compile(rf'{_STRING}|[^\s"(),]++', re.DOTALL)
 _ESCAPE = re.compile(r'\\(["\\])')
 
@@ -87,6 +88,8 @@ def _read_node(scanner: Scanner, keyword: str, draft: Draft) -> None:
     name, line = scanner.take("a name"), scanner.line
     if kind != "node" or keyword == "continuous":
         raise scanner.error(unsupported(name, keyword if keyword == "continuous" else kind))
+    if rest := scanner.step(_MORE_WORDS):
+        raise scanner.error(spaced_name(name + rest[0]))
     draft.declare(name, _states(_read_attributes(scanner, f"the node {name!r}")), line)
 
 

@@ -1,6 +1,8 @@
 """Loading and saving a model, in the format that the file's extension names."""
 
+import gc
 from collections.abc import Iterator
+from contextlib import contextmanager
 from types import ModuleType
 
 from sampinf.errors import FormatError, OptionError, TooLargeError
@@ -30,13 +32,27 @@ def load(path: PathLike, *, table_order: str | None = None) -> Model:
     """
     file = file_name(path)
     reader = _format(file)
-    if table_order is None:
-        return reader.read(file, read_text(file))
-    if table_order not in ("uai", "agrum"):
+    if table_order not in (None, "uai", "agrum"):
         raise OptionError(f'table_order must be "uai" or "agrum", not {shown(table_order)}')
-    if reader not in (uai, xdsl):
+    if table_order and reader not in (uai, xdsl):
         raise OptionError(f"table_order applies only to UAI and XDSL files, not to {file}")
-    return reader.read(file, read_text(file), table_order)
+    text = read_text(file)
+    if not text or text.isspace():
+        raise FormatError(file, 1, "the file is empty")
+    with _collector_paused():
+        return reader.read(file, text, table_order) if table_order else reader.read(file, text)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A reader makes many objects and no cycles. Searching them again and again makes its time more than linear."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def save(model: Model, path: PathLike) -> None:

@@ -67,8 +67,8 @@ class Scanner:
         if self.text.find("}", self.position - len(found or "")) < 0 and self.inside != "the file":
             self.position = len(self.text)
             return self.error(f"the file is cut off: it ends inside {self.inside}")
-        if found and self.position == len(self.text) and found[0].isalpha():
-            return self.error(f"the file is cut off, or ends with the stray word {shown(found)}")
+        if found and self.position == len(self.text) and self.inside == "the file":
+            return self.error(f"the file is cut off, or ends with a stray {shown(found)}")
         if found is None:
             self.step(_SPACE)
             found = self.text[self.position : self.position + 60].partition("\n")[0]

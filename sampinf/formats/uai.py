@@ -51,7 +51,7 @@ def _read(words: Words, text: str, table_order: str | None) -> Model:
         shape = [cards[variable] for variable in scope]
         size = check_size(shape, f"table {at}")
         total = check_size([total + size], f"tables 0 to {at}")
-        if (count := words.integer(f"table {at}")) != size:
+        if (count := words.integer(f"table {at}")) != size and words.position < len(words.all):  # or it is cut off
             raise words.error(f"table {at} declares {count:,} entries, but the variables of its scope need {size:,}")
         table = words.numbers(size, f"table {at}").reshape(shape)
         if directed and table_order == "agrum" and scope:
@@ -109,7 +109,7 @@ def _refuse_child_slowest(file: str, factors: list[Factor]) -> None:
                 file,
                 None,
                 "these BAYES tables sum to 1 only with the child slowest, as pgmpy writes them but UAI does not. "
-                'Save the model as BIF there, or take the tables as general factors with load(path, table_order="uai")',
+                'Save the model as BIF there, or take the tables as general factors with table_order="uai"',
             )
 
 

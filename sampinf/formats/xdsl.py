@@ -10,8 +10,9 @@ from math import prod
 
 import numpy as np
 
+from sampinf.errors import FormatError
 from sampinf.formats import agrum
-from sampinf.formats.draft import Draft, blame, unsupported
+from sampinf.formats.draft import Draft, blame, spaced_name, unsupported
 from sampinf.formats.markup import (
     DECLARATION,
     Element,
@@ -56,16 +57,21 @@ def read(file: str, text: str, table_order: str | None = None) -> BayesianNetwor
     apps = [attribute(app, "app") for extensions in sections.get("extensions", []) for app in extensions]
     by_agrum = any(app.startswith("aGrUM") for app in apps)
     for name, element, parts in elements:
-        parents = content(only(file, element, parts, "parents")).split() if "parents" in parts else []
-        family = draft.family(name, parents, element.sourceline)
+        listed = content(only(file, element, parts, "parents")) if "parents" in parts else ""
+        parents = listed.split()
+        try:
+            family = draft.family(name, parents, element.sourceline)
+        except FormatError as error:
+            spaced = next((other for other in draft.states if " " in other and other in listed), None)
+            raise (error_at(file, element, spaced_name(spaced)) if spaced else error) from None
         if len(parents) > 1 and by_agrum and table_order is None:
             raise error_at(file, element, agrum.ambiguity("the file says that aGrUM wrote it"))
         table = _read_table(element, parts, family, draft)
         if table_order == "agrum" and isinstance(table, np.ndarray):
             table = agrum.reordered(table)
         draft.define(family, table, element.sourceline)
-    listed = _property(children(sections["properties"][0]), _VARIABLE_ORDER) if "properties" in sections else []
-    network = draft.network(nodes.sourceline, first=listed)
+    first = _property(children(sections["properties"][0]), _VARIABLE_ORDER) if "properties" in sections else []
+    network = draft.network(nodes.sourceline, first)
     return BayesianNetwork([_reordered(node, orders) for node in network.nodes]) if orders else network
 
 
