@@ -81,6 +81,10 @@ def test_options_reach_the_task(ask):
     assert answer["diagnostics"] == same.diagnostics
 
 
+def test_a_method_may_be_spelled_like_a_flag(ask):
+    assert ask("pr asia.bif -e xray=yes --method Likelihood-Weighting --seed 1")["method"] == "likelihood_weighting"
+
+
 def test_a_joint_pairs_states_with_probabilities(ask):
     answer = ask("mar asia.bif --joint -q lung,smoke")
     assert answer["joint"][answer["states"].index(["yes", "no"])] == pytest.approx(0.005)
@@ -141,7 +145,9 @@ def test_plot_writes_an_image(run, line):
     [
         ("", 2, "COMMAND"),
         ("mar asia.bif --draws 1.5", 2, "not a whole number"),
-        ("mar asia.bif xray=yes", 2, "unrecognized"),
+        ("mar asia.bif -e xray=yes dysp=yes", 2, "its own flag"),
+        ("mar asia.bif -o a.png", 1, "--plot"),
+        ("info asia.bif -o a.net", 1, "convert"),
         ("mar missing.bif", 1, "missing.bif"),
         ("mar asia.bif -e xrey=yes", 1, "Did you mean 'xray'"),
         ("mar asia.bif -e lung=yes -e either=no", 1, "impossible"),
@@ -203,7 +209,10 @@ def test_a_closed_pipe_is_quiet():
         ("--help", {"numba", "pandas"}),
         ("info asia.bif", {"numba", "pandas"}),
         ("convert asia.bif asia.net", {"numba", "pandas"}),
-        ("mar asia.bif -e xray=yes --format csv", {"pandas", "scipy.special", "scipy.stats", "arviz", "matplotlib"}),
+        (
+            "mar asia.bif -e xray=yes --format csv",
+            {"pandas", "scipy.special", "scipy.stats", "arviz", "matplotlib", "lxml"},
+        ),
     ],
 )
 def test_commands_import_only_what_they_need(line, unwanted):

@@ -178,7 +178,7 @@ def test_factor_algebra_follows_names_not_positions():
 
 
 def test_a_model_shows_a_short_summary_in_which_text_stays_text():
-    assert "8 variables, 8 arcs" in repr(ASIA)
+    assert "8 variables, 8 edges" in repr(ASIA)
     assert "3 variables, 1 factor;" in repr(FIELD)
     html = si.BayesianNetwork([si.Node(f"<b>{at}", ["&"], table=[1]) for at in range(100)])._repr_html_()
     assert "&lt;b&gt;0" in html

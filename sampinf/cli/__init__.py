@@ -1,6 +1,8 @@
 """The `sampinf` command. Results go to standard output, and everything else to standard error."""
 
 import argparse
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -46,7 +48,8 @@ def _run(argv: Sequence[str] | None) -> None:
 
     args, unknown = _parser().parse_known_args(argv)
     if unknown:
-        args.parser.error(f"unrecognized arguments: {' '.join(unknown)}")
+        hint = "" if unknown[0].startswith("-") else "; each value needs its own flag, as in -e A=x -e B=y"
+        args.parser.error(f"unrecognized arguments: {' '.join(unknown)}{hint}")
     check_paths(args)
     try:
         args.run(args)
@@ -56,6 +59,8 @@ def _run(argv: Sequence[str] | None) -> None:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return the exit status."""
+    if argv is None:
+        _spare_the_collector()
     try:
         with warnings.catch_warnings():
             warnings.showwarning = show_warning
@@ -82,6 +87,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         say(f"error: {error}")
         return FAILED
     return 0
+
+
+def _spare_the_collector() -> None:
+    """Imports make many objects that all stay alive. Searching them, then and at exit, is much of a short command."""
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
 
 
 def _discard_output() -> None:

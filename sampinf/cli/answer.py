@@ -19,7 +19,7 @@ PLOTS = {"bars": "posterior", "network": "network", "convergence": "convergence"
 
 
 def add_answer(parser: ArgumentParser, plots: Sequence[str], formats: Sequence[str] = FORMATS) -> None:
-    """The output flags. The first of `plots` is the default."""
+    """The output flags. The default plot is the first of `plots` that has something to show."""
     group = add_output(parser, formats)
     group.add_argument("--diagnostics", action="store_true", help="add ArviZ's R-hat, ESS and Pareto k, as they apply")
     parser.set_defaults(plot=None, plot_kind=None, plots=plots)
@@ -27,7 +27,7 @@ def add_answer(parser: ArgumentParser, plots: Sequence[str], formats: Sequence[s
         group.add_argument(
             "--plot", type=OutputFile, metavar="FILE", help="also draw the result, as .png, .svg or .pdf"
         )
-        group.add_argument("--plot-kind", choices=plots, help=f"default: {plots[0]}")
+        group.add_argument("--plot-kind", choices=plots, help="default: the first that has something to show")
 
 
 def check_plot(path: str | None) -> None:
@@ -74,10 +74,15 @@ def answer(
         for line in [result.provenance()] * sys.stderr.isatty() + _diagnostics(args, result):
             say(line)
     if plot is not None:
-        sampinf.plots.save(getattr(sampinf.plots, PLOTS[args.plot_kind or args.plots[0]])(result), plot)
+        sampinf.plots.save(_figure(args, result), plot)
     if interruption is not None:
         say(f"PARTIAL: {output or 'this'} is only the answer so far")
         raise interruption
+
+
+def _figure(args: Namespace, result: Any) -> Any:
+    kind = args.plot_kind or next(kind for kind in args.plots if kind != "convergence" or result.history)
+    return getattr(sampinf.plots, PLOTS[kind])(result)
 
 
 def attributes(result: object, *names: str) -> dict[str, Any]:

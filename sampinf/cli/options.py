@@ -24,7 +24,7 @@ def add_model(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--table-order",
         choices=("uai", "agrum"),
-        help="the order of the tables in a UAI file that aGrUM may have written",
+        help="the order of the tables in a UAI or XDSL file that aGrUM may have written",
     )
 
 
@@ -44,7 +44,7 @@ def whole_number(text: str) -> int:
 
 def add_options(parser: ArgumentParser, draws: str = "a budget: stop after this many draws") -> None:
     add = parser.add_argument_group("method and budget").add_argument
-    add("--method", metavar="NAME", help=METHODS)
+    add("--method", type=lambda name: name.lower().replace("-", "_"), metavar="NAME", help=METHODS)
     add("--tolerance", type=float, metavar="X", help="stop when every 95%% interval is within this (default 0.005)")
     add("--draws", type=whole_number, metavar="N", help=draws)
     add("--seconds", type=float, metavar="S", help="a budget: stop after this long")

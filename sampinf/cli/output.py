@@ -10,6 +10,7 @@ from typing import Any
 from sampinf.cli.paths import OutputFile
 from sampinf.errors import OptionError
 from sampinf.formats.files import atomic_write, extension
+from sampinf.formats.models import FORMATS as MODELS
 from sampinf.formats.spreadsheet import KINDS
 
 UAI_EXTENSIONS = ("uai", "pr", "mar", "map", "mpe", "mmap")
@@ -35,6 +36,8 @@ def output_format(args: Namespace) -> str:
     """One of the command's formats. Call it before the work starts, since it refuses what cannot be written."""
     ending = "" if args.output is None else extension(args.output)[1:]
     implied = "uai" if ending in UAI_EXTENSIONS else ending if ending in ("json", *KINDS) else None
+    if ending and implied is None:
+        _refuse_picture_or_model(ending)
     chosen = args.format or implied or args.formats[0]
     if chosen not in args.formats:
         raise OptionError(f"this command cannot write .{ending}; its formats are {', '.join(args.formats)}")
@@ -43,6 +46,14 @@ def output_format(args: Namespace) -> str:
             f"{chosen} output needs -o with a name that ends in .{'txt' if chosen == 'table' else chosen}"
         )
     return chosen
+
+
+def _refuse_picture_or_model(ending: str) -> None:
+    from sampinf.plots.figures import FORMATS as IMAGES
+
+    if ending in IMAGES or f".{ending}" in MODELS:
+        advice = "for a picture, use --plot" if ending in IMAGES else "to write a model, use convert"
+        raise OptionError(f"-o cannot write .{ending}; {advice}")
 
 
 def write_text(text: str, path: str | None) -> None:

@@ -175,7 +175,7 @@ class BayesianNetwork(Model):
         return (self.nodes,)
 
     def _title(self) -> str:
-        return f"{super()._title()}, {counted(sum(map(len, self.parents.values())), 'arc')}"
+        return f"{super()._title()}, {counted(sum(map(len, self.parents.values())), 'edge')}"
 
     def _repr_html_(self) -> str:
         rows = (([node.name], node.states, node.parents) for node in self.nodes)

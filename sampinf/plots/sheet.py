@@ -91,7 +91,7 @@ class Sheet:
 
     def interval(self, low: float, high: float, y: float) -> None:
         """An error bar, unless it is too short to be seen as one."""
-        if high - low >= 0.5:
+        if high - low >= 1.5:
             self.line([(low, y - 2), (low, y + 2), (low, y), (high, y), (high, y - 2), (high, y + 2)], INK, 0.7)
 
     def inset(self, x: float, y: float, width: float, height: float) -> "Axes":
