@@ -37,6 +37,16 @@ def diagnose(trace: Trace) -> dict[str, float]:
     return {"r_hat": max(r_hats), "ess": min(sizes)} if r_hats else {}
 
 
+def diagnose_numbers(draws: Floats) -> dict[str, float]:
+    """The worst rank-normalised `r_hat` and bulk `ess` over the numbers [chain, draw, number] that vary."""
+    moving = draws[..., np.ptp(draws, axis=(0, 1)) > 1e-12]
+    if not moving.size or draws.shape[1] < SHORTEST_CHAIN:
+        return {}
+    arviz, numbers = _arviz(), dataset({"x": moving}, {"x": {"number": list(map(str, range(moving.shape[2])))}}, {})
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return {"r_hat": float(arviz.rhat(numbers)["x"].max()), "ess": float(arviz.ess(numbers)["x"].min())}
+
+
 def _moving_indicators(states: Codes) -> Iterator[Floats]:
     """A variable that never changes is left out: it may be certain or trapped, and ArviZ would give it full marks."""
     half = states.shape[1] // 2

@@ -2,7 +2,7 @@
 
 import unicodedata
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,24 +14,38 @@ from sampinf.model.labels import as_number, folded, quoted, suggestion
 from sampinf.model.limits import check_state_count
 
 
-def discover_states(source: Any, names: Iterable[str], counts: str | None = None) -> dict[str, tuple[str, ...]]:
-    """The values that each variable takes in a table of cases, sorted: by value if all are numbers, else as text."""
-    found: dict[str, set[str]] = {name: set() for name in names}
-    cases = Cases(source, dict.fromkeys(found, ()), counts=counts)
-    for name in found:
-        if name not in cases.positions:
+def discover_states(
+    source: Any, names: Iterable[str], counts: str | None = None, known: Mapping[str, Sequence[str]] | None = None
+) -> dict[str, tuple[str, ...]]:
+    """The values that each variable takes in a table of cases, sorted: by value if all are numbers, else as text.
+
+    `known` has the states of any other variables, and those that `names` took in earlier cases.
+    """
+    known = known or {}
+    found = {name: set(known.get(name, ())) for name in names}
+    cases = Cases(source, dict.fromkeys([*known, *found], ()), counts=counts)
+    for name, labels in found.items():
+        if name not in cases.positions and not labels:
             hint = suggestion(list(map(str, cases.columns)), name)
-            raise EvidenceError(f"{cases.origin}: there is no column to take the states of {name!r} from. {hint}")
+            raise EvidenceError(
+                f"{cases.origin}: there is no column to take the states of {name!r} from. {hint} {_declare(name)}"
+            )
     for rows, _ in cases.pieces():
         for name, labels in found.items():
-            values = values_in(rows.iloc[:, cases.positions[name]], name)
+            values = values_in(rows.iloc[:, cases.positions[name]], name) if name in cases.positions else []
             labels.update(_label(value) for value in values if not is_gap(value))
             if labels:
                 check_state_count(name, len(labels))
     for name, labels in found.items():
         if not labels:
-            raise EvidenceError(f"{cases.origin}: {name!r} is never observed, so its states cannot be taken from there")
+            raise EvidenceError(
+                f"{cases.origin}: {name!r} is never observed, so its states cannot be taken from there. {_declare(name)}"
+            )
     return {name: _sorted_states(name, labels) for name, labels in found.items()}
+
+
+def _declare(name: str) -> str:
+    return f"If it is hidden, declare its states, as in states={{{name!r}: 2}}"
 
 
 def _label(value: object) -> str:

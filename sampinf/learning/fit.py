@@ -1,0 +1,240 @@
+"""The result of `learn`."""
+
+import copy
+from collections.abc import Mapping
+from functools import cached_property
+from numbers import Real
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
+
+import numpy as np
+
+from sampinf.errors import OptionError, TooLargeError
+from sampinf.estimates.options import Keywords
+from sampinf.estimates.report import Run
+from sampinf.learning import dirichlet
+from sampinf.learning.call import Stage
+from sampinf.learning.data import Data, read
+from sampinf.learning.entries import entry_table, label_columns
+from sampinf.learning.optimum import Optimum, optimise
+from sampinf.learning.posterior import Posterior
+from sampinf.learning.prior import Prior
+from sampinf.learning.structure import Structure
+from sampinf.model.indexed import Floats
+from sampinf.model.labels import shown
+from sampinf.model.network import BayesianNetwork
+from sampinf.model.summary import counted
+from sampinf.tasks.results.base import Result
+from sampinf.tasks.results.table import Table
+from sampinf.tasks.results.wording import probability_text
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+    from sampinf.learning.predictive import Predictive
+
+_ASKS_FOR_SAMPLING = ("draws", "seconds", "tolerance", "executor")
+_ENTRY_BYTES = 64
+
+
+class Request(NamedTuple):
+    """What the caller of `learn` gave, apart from the cases."""
+
+    structure: Structure
+    prior: Prior
+    counts: str | None
+    keywords: Any
+
+
+class Fit(Result):
+    """The posterior over a network's tables. Mappings by name hold arrays with the axes of `network().table(name)`.
+
+    `credible_interval` is what the cases leave uncertain. `stderr` and `interval` are only the Monte Carlo error of
+    the posterior mean, and have no width when `exact`.
+    """
+
+    def __init__(self, request: Request, cases: Any, earlier: Data | None = None) -> None:
+        call = Stage("learn", request.keywords)
+        call.options.require(["gibbs"], "learn")
+        skeleton = request.structure.skeleton(cases, request.counts, earlier.skeleton if earlier else None)
+        if (needed := _ENTRY_BYTES * skeleton.size) > call.memory:
+            raise TooLargeError(
+                f"these tables need {needed / 2**20:,.3g} MB, but memory_mb is {call.options.memory_mb:g}"
+            )
+        self._prior, data = request.prior.alphas(skeleton), read(call, skeleton, cases, request.counts)
+        self._data = earlier.joined(data) if earlier else data
+        self._request = request._replace(keywords={**request.keywords, "seed": call.options.seed})
+        self._skeleton, self.variables, self.findings = skeleton, skeleton.variables, {}
+        self.states, self.parents, self.cases = skeleton.states, skeleton.parents, self._data.cases
+        self._found: Posterior | None = None
+        self._optima: dict[str, Optimum] = {}
+        self._accepted = False  # whether the caller has been told of any doubt, and may have the numbers
+        if self._data.closed and call.options.method == "auto":
+            run = call.run("conjugate", "", exact=True)
+            self._found, self._accepted = Posterior.conjugate(skeleton, self._prior + self._data.counts, run), True
+        elif call.options.method == "gibbs" or any(request.keywords.get(name) for name in _ASKS_FOR_SAMPLING):
+            self._sampled(call)
+            self._posterior()
+
+    def _sampled(self, call: Stage | None = None) -> Posterior:
+        """The posterior, reliable or not."""
+        if self._found is None:
+            from sampinf.learning.gibbs import sample_posterior
+
+            call = call or Stage("learn", self._request.keywords)
+            found = sample_posterior(call, self._data, self._prior)
+            if found.run.interrupted:
+                call.deliver(self._accepting(found), found.run)
+            self._found = found
+        return self._found
+
+    def _posterior(self) -> Posterior:
+        """The posterior, if the promise lets the caller have it."""
+        found = self._sampled()
+        if not self._accepted:
+            call = Stage("learn", self._request.keywords | {"executor": None})
+            call.remedy = found.remedy
+            call.deliver(self._accepting(found), found.run)
+            self._accepted = True
+        return found
+
+    def _accepting(self, found: Posterior) -> "Fit":
+        partial = copy.copy(self)
+        partial._found, partial._accepted = found, True
+        return partial
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_request": self._request._replace(keywords=self._request.keywords | {"executor": None})}
+
+    @property
+    def run(self) -> Run:  # type: ignore[override]
+        return self._sampled().run
+
+    @property
+    def seed(self) -> int:
+        return int(self._request.keywords["seed"])
+
+    def network(self, estimate: str = "mean") -> BayesianNetwork:
+        """The network with the posterior "mean" or "mode" of the tables, or their "mle"."""
+        if isinstance(estimate, str) and estimate == "mean":
+            return self._skeleton.network(self._posterior().mean.value)
+        return self.optimum(estimate).network
+
+    def optimum(self, estimate: str = "mle") -> Optimum:
+        """The "mode" or the "mle", with its log-likelihood after each iteration of EM."""
+        if not isinstance(estimate, str) or estimate not in ("mode", "mle"):
+            raise OptionError(f'estimate must be "mode" or "mle", or in `network` also "mean", not {shown(estimate)}')
+        if estimate not in self._optima:
+            self._optima[estimate] = optimise(self._request.keywords, self._data, self._prior, estimate)
+        return self._optima[estimate]
+
+    def update(self, cases: Any, **options: Unpack[Keywords]) -> "Fit":
+        """A new fit, from the earlier cases and these. It keeps the prior, and any option that is not given."""
+        return Fit(self._request._replace(keywords=self._request.keywords | options), cases, self._data)
+
+    def marginals(self, evidence: Any = None, query: Any = None, **options: Unpack[Keywords]) -> "Predictive":
+        """E[P(query, evidence | tables)] / E[P(evidence | tables)] over the posterior, with credible intervals."""
+        from sampinf.learning.predictive import predict_marginals
+
+        return predict_marginals(self._request.keywords, options, self._posterior(), evidence, query)
+
+    @property
+    def prior(self) -> Mapping[str, Floats]:
+        """The prior's alphas."""
+        return self._skeleton.named(self._prior)
+
+    @property
+    def counts(self) -> Mapping[str, Floats]:
+        """The cases in which a variable and all of its parents are observed."""
+        return self._skeleton.named(self._data.observed)
+
+    @property
+    def alpha(self) -> Mapping[str, Floats]:
+        """The posterior's alphas."""
+        return self._skeleton.named(self._prior + self._closed_counts("the posterior is no Dirichlet distribution"))
+
+    @property
+    def log_marginal_likelihood(self) -> float:
+        """ln P(cases), with the tables integrated out. Of two structures, the cases favour that with the larger."""
+        counts = self._closed_counts("the marginal likelihood has no closed form")
+        return float(dirichlet.log_evidence(self._skeleton, self._prior, counts))
+
+    def _closed_counts(self, consequence: str) -> Floats:
+        if not self._data.closed:
+            raise OptionError(f"some cases observe a variable but not its parents, so {consequence}")
+        return self._data.counts
+
+    @property
+    def credible_interval(self) -> Mapping[str, tuple[Floats, Floats]]:
+        """The tables of the 2.5% and 97.5% posterior quantiles."""
+        return self._skeleton.named(*self._posterior().credible)
+
+    def quantile(self, probability: float) -> Mapping[str, Floats]:
+        if not isinstance(probability, Real) or not 0 <= probability <= 1:
+            raise OptionError(f"a quantile's probability must be from 0 to 1, not {shown(probability)}")
+        return self._skeleton.named(*self._posterior().quantiles(float(probability)))
+
+    @property
+    def stderr(self) -> Mapping[str, Floats]:
+        """The Monte Carlo error of the posterior mean."""
+        return self._skeleton.named(self._posterior().mean.stderr)
+
+    @property
+    def interval(self) -> Mapping[str, tuple[Floats, Floats]]:
+        """The 95% Monte Carlo interval of the posterior mean."""
+        return self._skeleton.named(*self._posterior().mean[2:])
+
+    @cached_property
+    def unseen(self) -> dict[str, list[tuple[str, ...]]]:
+        """For each variable that has any, the states of its parents that no case shows together with it."""
+        unseen = {}
+        for family, table in zip(self._skeleton.families, self._skeleton.tables(self._data.observed), strict=True):
+            if rows := np.argwhere(table.sum(axis=-1) == 0).tolist():
+                unseen[family.name] = [tuple(map(tuple.__getitem__, family.parent_states, row)) for row in rows]
+        return unseen
+
+    def to_arviz(self) -> "xr.Dataset":
+        """Draws of each table, over (chain, draw, its parents, state). Every chain is there, reliable or not."""
+        from sampinf.estimates.diagnostics import dataset
+
+        arrays = dict(zip(self.variables, self._skeleton.tables(self._sampled().draws()), strict=True))
+        axes = {
+            name: {f"given_{parent}": self.states[parent] for parent in parents} | {"state": self.states[name]}
+            for name, parents in self.parents.items()
+        }
+        return dataset(arrays, axes, {"method": self.method, "reliable": int(self.reliable)})
+
+    @cached_property
+    def diagnostics(self) -> Mapping[str, float]:
+        """ArviZ's worst `r_hat` and `ess` over the entries."""
+        from sampinf.estimates.diagnostics import diagnose_numbers
+
+        return {} if self.exact else diagnose_numbers(self._sampled().draws())
+
+    def columns(self) -> dict[str, Any]:
+        posterior = self._posterior()
+        numbers = self._data.observed, posterior.mean.value, *posterior.credible, posterior.mean.stderr
+        names = "count", "mean", "credible_low", "credible_high", "stderr"
+        return label_columns(self._skeleton) | dict(zip(names, numbers, strict=True))
+
+    def _numbers(self, max_rows: int | None) -> Table:
+        found, observed = self._sampled(), self._data.observed
+        if found.run.doubt and not self._accepted:
+            notes = [Stage("learn", {}).advice() if not found.remedy else found.remedy]
+            return entry_table("No tables", self._data, [], lambda _: [], 0)._replace(notes=notes)
+        (mean, stderr, _, _), (low, high) = self._posterior().mean, found.credible
+
+        def cells(entry: int) -> list[str]:
+            value, lower, upper, error = (probability_text(row[entry], False) for row in (mean, low, high, stderr))
+            return [f"{observed[entry]:,.10g}", value, f"{lower} to {upper}", *[error] * (not self.exact)]
+
+        header = ["count", "mean", "95% credible interval", *["Monte Carlo stderr"] * (not self.exact)]
+        table = entry_table("Tables", self._data, header, cells, max_rows)
+        return table._replace(notes=[*table.notes, *self.unseen_note()])
+
+    def unseen_note(self) -> list[str]:
+        rows = np.flatnonzero(self._skeleton.row_sums(self._data.observed) == 0)
+        if not len(rows):
+            return []
+        support = "the prior" if self._data.closed else "the prior and on cases with gaps"
+        first = self._skeleton.row_name(self._skeleton.row_start[rows[0]])
+        return [f"Never seen, and resting on {support}: {counted(len(rows), 'row')}, such as {first}"]

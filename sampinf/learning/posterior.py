@@ -1,0 +1,62 @@
+"""The posterior over the tables: a Dirichlet distribution for each row, or an even mixture of many."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sampinf.estimates.report import Estimate, Run
+from sampinf.learning import dirichlet
+from sampinf.learning.skeleton import Skeleton
+from sampinf.model.indexed import Floats
+from sampinf.problem.streams import Stream
+
+_CHAINS, _MOST_DRAWS, _FEWEST_DRAWS, _MOST_ENTRIES = 4, 1000, 25, 2**24  # of independent draws, for ArviZ
+_QUANTILE_DRAWS, _ENTRIES_AT_ONCE = 4000, 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    skeleton: Skeleton
+    alphas: Floats  # [component, entry]: the prior plus the counts of one way to fill the gaps, chain after chain
+    mean: Estimate
+    run: Run
+    chains: Floats | None = None  # [chain, draw, entry]: the same for every chain, even those left out of `alphas`
+    remedy: str = ""  # for the run's doubt, where a larger budget would not help
+
+    @classmethod
+    def conjugate(cls, skeleton: Skeleton, alphas: Floats, run: Run) -> "Posterior":
+        return cls(skeleton, alphas[None], Estimate.exactly(skeleton.normalized(alphas)), run)
+
+    def quantiles(self, *probabilities: float) -> list[Floats]:
+        """Exact in each row that no gap bears on."""
+        found = [dirichlet.quantile(self.skeleton, self.alphas[0], probability) for probability in probabilities]
+        varies = self.skeleton.totals(np.ptp(self.alphas, axis=0)) > 0
+        if not varies.any():
+            return found
+        rng, repeats = self._generator("quantiles"), -(-_QUANTILE_DRAWS // len(self.alphas))
+        totals, entries = self.skeleton.totals(self.alphas), np.flatnonzero(varies)
+        for part in np.array_split(entries, -(-len(entries) * repeats * len(self.alphas) // _ENTRIES_AT_ONCE)):
+            own, rest = self.alphas[:, part], totals[:, part] - self.alphas[:, part]
+            draws = rng.beta(np.maximum(own, 1e-200), np.maximum(rest, 1e-200), (repeats, *own.shape))
+            for row, numbers in zip(found, np.quantile(draws, probabilities, axis=(0, 1)), strict=True):
+                row[part] = numbers
+        return found
+
+    @cached_property
+    def credible(self) -> list[Floats]:
+        return self.quantiles(*dirichlet.TAILS)
+
+    def draws(self) -> Floats:
+        """Tables [chain, draw, entry], each drawn given its sweep's counts."""
+        chains, size = self.chains, self.skeleton.size
+        if chains is None:
+            length = np.clip(_MOST_ENTRIES // (_CHAINS * size), _FEWEST_DRAWS, _MOST_DRAWS)
+            chains = np.broadcast_to(self.alphas, (_CHAINS, length, size))
+        rng, draws = self._generator("draws"), np.empty(chains.shape)
+        for chain, out in zip(chains, draws, strict=True):
+            np.exp(dirichlet.draw_logs(self.skeleton, chain, rng), out=out)
+        return draws
+
+    def _generator(self, name: str) -> np.random.Generator:
+        return dirichlet.generator(Stream.of(self.run.seed).branch(name))

@@ -1,0 +1,107 @@
+"""A network without its numbers, and arithmetic on all of its tables at once, laid end to end on the last axis."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from sampinf.model.indexed import Bools, Codes, Factors, Floats, Ints, starts
+from sampinf.model.limits import check_size
+from sampinf.model.network import BayesianNetwork
+from sampinf.model.ordering import parents_first
+from sampinf.model.tables import Family, read_only
+from sampinf.tasks.results.lookup import Labelled
+
+
+class Skeleton:
+    def __init__(self, states: Mapping[str, tuple[str, ...]], parents: Mapping[str, tuple[str, ...]]) -> None:
+        self.states, self.parents, self.variables = dict(states), dict(parents), tuple(states)
+        self.families = [Family.of(name, parents[name], states) for name in states]
+        sizes = [check_size(family.shape, f"the table of {family.name!r}") for family in self.families]
+        self.size = check_size([sum(sizes)], "the tables of this structure")
+        numbers = {name: number for number, name in enumerate(states)}
+        self.order = [numbers[name] for name in parents_first(parents)]
+        self.scopes = [[numbers[other] for other in (*parents[name], name)] for name in states]
+        self.cards = np.array([len(labels) for labels in states.values()], np.int64)
+        self.factors = Factors.pack(self.cards, self.scopes, [])._replace(table_start=starts(sizes))
+        self.table_start = self.factors.table_start
+        self.widths: Ints = self.cards.repeat(sizes // self.cards)  # of each row
+        self.row_start = starts(self.widths)[:-1]
+
+    def tables(self, entries: Any) -> list[Any]:
+        """Views of each table, after any leading axes."""
+        pieces = np.split(entries, self.table_start[1:-1], axis=-1)
+        shapes = (entries.shape[:-1] + family.shape for family in self.families)
+        return [piece.reshape(shape) for piece, shape in zip(pieces, shapes, strict=True)]
+
+    def named(self, *arrays: Floats) -> Labelled[Any]:
+        """Each variable's table, read-only. Several arrays give a tuple of tables."""
+        tables = [self.tables(read_only(array.view())) for array in arrays]
+        values = tables[0] if len(arrays) == 1 else zip(*tables, strict=True)
+        return Labelled("variable of this network", zip(self.variables, values, strict=True))
+
+    def network(self, probabilities: Floats) -> BayesianNetwork:
+        parents = [family.parents for family in self.families]
+        return BayesianNetwork.from_tables(dict(self.states), parents, self.tables(probabilities))
+
+    def by_entry(self, by_table: Any) -> Any:
+        return np.repeat(by_table, np.diff(self.table_start))
+
+    def row_sums(self, entries: Floats) -> Floats:
+        return np.add.reduceat(entries, self.row_start, axis=-1)
+
+    def totals(self, entries: Floats) -> Floats:
+        """The sum of each entry's row."""
+        return self.row_sums(entries).repeat(self.widths, axis=-1)
+
+    def normalized(self, entries: Floats) -> Floats:
+        """A row of zeros becomes uniform."""
+        totals = self.totals(entries)
+        if totals.all():
+            return entries / totals
+        return np.where(totals > 0, entries, 1) / np.where(totals > 0, totals, self.widths.repeat(self.widths))
+
+    def table_of(self, entry: int) -> tuple[Family, int]:
+        """The family that an entry belongs to, and the entry's row there."""
+        number = int(self.table_start.searchsorted(entry, "right")) - 1
+        return self.families[number], int((entry - self.table_start[number]) // self.cards[number])
+
+    def row_name(self, entry: int) -> str:
+        family, row = self.table_of(entry)
+        return family.row_name(row)
+
+    @cached_property
+    def children(self) -> list[list[int]]:
+        children: list[list[int]] = [[] for _ in self.scopes]
+        for *parents, child in self.scopes:
+            for parent in parents:
+                children[parent].append(child)
+        return children
+
+    def with_ancestors(self, marked: Bools) -> Bools:
+        """The marks [variable, ...] spread to every ancestor."""
+        marked = marked.copy()
+        for variable in reversed(self.order):
+            for parent in self.scopes[variable][:-1]:
+                marked[parent] |= marked[variable]
+        return marked
+
+    def places(self, variable: int, codes: Codes) -> Codes:
+        """The entry of one table that each row of `codes` [variable, row] falls in."""
+        first, *rest = self.scopes[variable]
+        small = self.table_start[variable + 1] - self.table_start[variable] < 2**15
+        places = codes[first].astype(np.int16 if small else np.int32)
+        for other in rest:
+            places *= int(self.cards[other])
+            np.add(places, codes[other], out=places, casting="unsafe")
+        return places
+
+    def count(self, codes: Codes, counted: Bools | None = None, weights: Floats | None = None) -> Floats:
+        """How often each entry occurs in `codes` [variable, row], in those rows where its variable is `counted`."""
+        counts = np.zeros(self.size)
+        for variable, table in enumerate(np.split(counts, self.table_start[1:-1])):
+            rows = slice(None) if counted is None else counted[variable]
+            places = self.places(variable, codes)[rows]
+            table += np.bincount(places, None if weights is None else weights[rows], len(table))
+        return counts
