@@ -47,6 +47,10 @@ class Layout(NamedTuple):
         output = self.buckets[:, OUTPUT]
         return self.buckets[:, CARD] * np.where(output < 0, 0, self.tables[output, SIZE])
 
+    def heads(self) -> Ints:
+        """The first bucket of each variable, in the order of drawing: the last eliminated comes first."""
+        return np.flatnonzero(np.diff(self.buckets[:, VARIABLE], prepend=-1))[::-1].copy()
+
     def roots(self) -> Ints:
         """The buckets whose message is one number."""
         output = self.buckets[:, OUTPUT]

@@ -1,0 +1,155 @@
+"""The jobs of a search. Each is a pure function of the plan, of what was known before its round, and of its stream."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sampinf.exact.maximum import relax
+from sampinf.exact.ranking import BestFirst, Shortlist
+from sampinf.model.indexed import Codes
+from sampinf.problem.jit import clock
+from sampinf.problem.order import Order
+from sampinf.problem.sizing import Allowance
+from sampinf.problem.streams import Stream
+from sampinf.samplers.annealing import Annealer
+from sampinf.samplers.blocks import Blocks
+from sampinf.samplers.climbing import Climb
+from sampinf.samplers.landscape import Landscape
+from sampinf.samplers.regions import Regions, polish
+from sampinf.samplers.summation import Summation
+
+_HEATS = (0.7, 0.5, 0.85, 0.35)  # the share of the schedule that an attempt runs through, in turn
+_REGIONS_A_JOB = 150
+
+
+class Alarm:
+    """Tells running jobs to wind up. In another process it keeps the deadline, by the wall clock."""
+
+    def __init__(self, seconds: float) -> None:
+        self._deadline = clock() + seconds
+
+    def __call__(self) -> bool:
+        return clock() >= self._deadline
+
+    def ring(self) -> None:
+        self._deadline = -np.inf
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _alarm_at, (time.time() + self._deadline - clock(),)
+
+
+def _alarm_at(moment: float) -> Alarm:
+    return Alarm(moment - time.time())
+
+
+class Found(NamedTuple):
+    candidates: list[tuple[Codes, float]]
+    joint: Codes | None = None  # the best by the joint score
+    bound: float = np.inf  # on every assignment that is neither among the candidates nor below their floor
+    draws: int = 0
+
+
+def bounded(
+    landscape: Landscape,
+    summation: Summation | None,
+    order: Order,
+    allowance: Allowance,
+    shortlist: Shortlist,
+    stop: Callable[[], bool],
+) -> Found:
+    """Branch and bound on mini-buckets, for assignments that can get into `shortlist`."""
+    share = allowance._replace(work=0.7 * allowance.work, entries=0.8 * allowance.entries)
+    relaxed = relax(landscape.factors, order, landscape.maxed, share, stop)
+    search, shortlist, scoring = BestFirst(relaxed, landscape.maxed), shortlist.copy(), 0.0
+    if summation is None or summation.is_exact:
+        for codes, bound in search.dives(shortlist, room=8 * 0.2 * allowance.entries):
+            if bound > -np.inf:
+                scoring += summation.cost if summation else landscape.score_cost
+                shortlist.add(codes, summation.total(summation.held(codes)) if summation else landscape.score(codes))
+            if search.work + scoring > 0.3 * allowance.work or stop():
+                break
+    return Found(shortlist.ranked(), bound=search.bound)
+
+
+@dataclass
+class Plan:
+    landscape: Landscape
+    order: Order
+    annealers: list[Annealer]
+    summation: Summation | None  # with `summed_blocks`, where variables are left to sum
+    summed_blocks: Blocks | None
+    alarm: Alarm
+
+
+class Attempt(NamedTuple):
+    number: int
+    stream: Stream
+    allowance: Allowance  # for all but the sweeps
+    lanes: int  # with none, the attempt is at a bound
+    sweeps: int
+
+
+def attempt(plan: Plan, job: Attempt, shortlist: Shortlist, joint: Codes | None) -> Found:
+    """Anneal a population, fuse it with itself and with the best so far, and improve on that region by region."""
+    landscape, alarm, work = plan.landscape, plan.alarm, job.allowance.work
+    if alarm() and len(shortlist):
+        return Found([])
+    if not job.lanes:
+        return bounded(landscape, plan.summation, plan.order, job.allowance, shortlist, alarm)
+    turn, kind = divmod(job.number, len(plan.annealers))
+    population, sweeps = plan.annealers[kind].run(job.lanes, job.sweeps, _HEATS[turn % len(_HEATS)], job.stream, alarm)
+    draws, shortlist = sweeps * job.lanes, shortlist.copy()
+    scores = np.array([landscape.score(codes) for codes in population])
+    own = population[scores.argmax()].copy()
+    for codes in population:
+        landscape.fuse(own, codes)
+    if landscape.score(own) == -np.inf:
+        if joint is None:
+            return Found([], draws=draws)
+        own = joint.copy()
+        for codes in population:
+            landscape.fuse(own, codes)
+
+    everything = np.ones_like(landscape.maxed)
+    jointly, share = (Shortlist(1, everything), 0.25) if plan.summation else (shortlist, 1.0)
+    limit = min(max(work / _REGIONS_A_JOB, 3e4), 4e6, job.allowance.entries, job.allowance.max_table**2)
+    regions = Regions(landscape, everything, limit, np.random.default_rng(job.stream.key % 2**64))
+    for lane in np.argsort(-scores, kind="stable")[: jointly.top]:
+        jointly.add(population[lane], scores[lane])
+    own = polish(landscape, regions, own, population, jointly, lambda: regions.work > 0.5 * share * work or alarm())
+    best = own.copy()
+    if joint is not None:
+        landscape.fuse(best, joint)
+        population = np.vstack((population[: len(population) // 4], *[own, joint] * 4))
+    best = polish(landscape, regions, best, population, jointly, lambda: regions.work > share * work or alarm())
+    if plan.summation:
+        _climb(plan, job, shortlist, best if job.number % 4 < 2 else own, population, (1 - share) * work)
+    return Found(shortlist.ranked(), best, draws=draws)
+
+
+def _climb(plan: Plan, job: Attempt, shortlist: Shortlist, fresh: Codes, population: Codes, work: float) -> None:
+    """Climb from the `fresh` candidate or from the best so far, in turn, borrowing from the other."""
+    assert plan.summation and plan.summed_blocks
+    if plan.alarm() and len(shortlist):
+        return
+    summation, alarm = plan.summation, plan.alarm
+    leader = shortlist.ranked()[0][0] if len(shortlist) else fresh
+    start, other = (fresh, leader) if job.number % 2 else (leader, fresh)
+    check_work = min(work / 8, summation.cost) if summation.is_exact else work / 50
+    climb, seen = (
+        Climb(summation, plan.summed_blocks, check_work, start, job.stream),
+        Shortlist(shortlist.top, plan.landscape.maxed),
+    )
+    if job.number % 2:
+        climb.ascend(population, seen, lambda: climb.work > work / 2 or alarm())
+    if climb.score > -np.inf:
+        climb.borrow(other, ~plan.landscape.maxed & (other != start), seen, lambda: climb.work > work or alarm())
+        climb.ascend(population, seen, lambda: climb.work > work or alarm())
+    if climb.score > -np.inf:
+        shortlist.add(climb.summit(), climb.score)
+    for codes, score in seen.ranked():
+        if score > shortlist.floor and not shortlist.holds(codes) and not alarm():
+            shortlist.add(codes, summation.weigh(codes, 1, job.stream.next()).score)

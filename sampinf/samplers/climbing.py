@@ -1,0 +1,157 @@
+"""Local search for marginal MAP.
+
+A move is proposed by solving a region exactly, with the summed variables outside it held at a draw. It is judged by
+summing out the components that it touches or, if those are too wide, its surroundings in each of several draws.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from sampinf.exact.ranking import Shortlist, margin
+from sampinf.model.indexed import Codes, Ints
+from sampinf.problem.graph import components
+from sampinf.problem.order import ENTRY_COST, find_order
+from sampinf.problem.streams import Stream
+from sampinf.samplers.blocks import Blocks
+from sampinf.samplers.regions import Regions, cutting_cost, grow
+from sampinf.samplers.summation import Summation
+
+CHAINS = 16
+_JUDGES = 8  # chains that judge a move by its surroundings
+_SURROUNDINGS, _SURROUNDING_ENTRIES = 100, 2e5  # variables beyond a move's neighbours, and their buckets at most
+_REGION_ENTRIES = 5e4
+
+
+class Climb:
+    """One candidate on its way up. A move is judged exactly if that costs at most `check_work`."""
+
+    def __init__(self, summation: Summation, blocks: Blocks, check_work: float, codes: Codes, stream: Stream) -> None:
+        self._summation, self._landscape, self._blocks = summation, summation.landscape, blocks
+        self._check_work, self._stream, self._rng = check_work, stream, np.random.default_rng(stream.key % 2**64)
+        self._regions = Regions(self._landscape, self._landscape.maxed, _REGION_ENTRIES, self._rng)
+        self._refused: set[bytes] = set()
+        self._totals: dict[bytes, float] = {}
+        self._work = 0.0
+        self._weigh(codes)
+
+    @property
+    def work(self) -> float:
+        return self._work + self._regions.work
+
+    def _weigh(self, codes: Codes) -> None:
+        self._stream, self._work = self._stream.next(), self._work + self._summation.cost
+        self.score, self.stderr, self._chains = self._summation.weigh(codes, CHAINS, self._stream)
+        self._drifted = False  # whether `score` has gains in it that were only estimated
+
+    def _sweep(self, chains: Codes, temperature: float, sweeps: int) -> Codes:
+        lanes, self._stream = chains.T.copy(), self._stream.next()
+        self._blocks.sweep(lanes, self._stream.key, np.full(sweeps, temperature))
+        self._work += self._blocks.cost * sweeps * (len(chains) + 16)
+        return lanes.T.copy()
+
+    def summit(self) -> Codes:
+        """The candidate, weighed anew if need be, with likely states for the summed variables."""
+        codes = self._sweep(self._chains[:1], 0.0, 3)[0]
+        if self._drifted:
+            self._weigh(codes)
+        return codes
+
+    def _total(self, codes: Codes, region: Ints, chosen: Ints, closed: bool) -> float:
+        """The `chosen` factors summed over `region`. NaN if that is too much work."""
+        problem, order = self._landscape.cut(codes, region, chosen), None
+        self._work += cutting_cost(self._landscape, problem)
+        if not closed:
+            order, entries, _ = find_order(problem.factors, 0, affordable=0)
+            if entries > _SURROUNDING_ENTRIES:
+                return np.nan
+            self._work += ENTRY_COST * entries
+        return self._summation.total(problem, order)
+
+    def _exact_gain(self, changed: Ints, states: Codes, touched: Ints) -> float:
+        region = np.flatnonzero(np.isin(self._summation.component, touched))
+        inner, around = self._landscape.touching(region), self._summation.neighbours(region)
+        outer = np.setdiff1d(self._landscape.touching(changed), inner, assume_unique=True)
+        border, totals = around[self._landscape.maxed[around]], []
+        for own in (self._chains[0, changed], states):
+            codes = self._chains[0].copy()
+            codes[changed] = own
+            key = touched.tobytes() + codes[border].tobytes()
+            if key not in self._totals:
+                self._totals[key] = self._total(codes, region, inner, closed=True)
+                self._work += self._summation.component_cost[touched].sum()
+            totals.append(self._totals[key] + self._landscape.score(codes, outer))
+        return totals[1] - totals[0]
+
+    def _sampled_gain(self, changed: Ints, states: Codes, near: Ints) -> float:
+        """A low estimate. The mean over the chains of the ratio of the sums is the ratio of the two scores."""
+        summed, extra, gains = ~self._landscape.maxed, _SURROUNDINGS, []
+        while len(gains) < _JUDGES:
+            if not gains:
+                region = np.union1d(near, grow(self._landscape, near, summed, len(near) + extra, self._rng))
+                chosen = self._landscape.touching(np.append(region, changed))
+            codes = self._chains[len(gains)].copy()
+            before = self._total(codes, region, chosen, closed=False)
+            codes[changed] = states
+            gains.append(self._total(codes, region, chosen, closed=False) - before)
+            if np.isnan(gains[-1]):
+                if not extra:
+                    return -np.inf
+                gains, extra = [], extra // 3
+            elif len(gains) > 1 and max(gains) < -2 / len(gains):
+                return max(gains)
+        ratios = np.exp(np.array(gains) - max(gains))
+        return max(gains) + np.log(ratios.mean()) - ratios.std() / ratios.mean() / np.sqrt(_JUDGES)
+
+    def consider(self, changed: Ints, states: Codes, shortlist: Shortlist) -> bool:
+        """Give the `changed` variables these states, if that is better."""
+        if (key := changed.tobytes() + states.tobytes()) in self._refused or self.score == -np.inf:
+            return False
+        near = self._summation.neighbours(changed)
+        near = near[~self._landscape.maxed[near]]
+        touched = np.unique(self._summation.component[near])
+        exact = self._summation.component_cost[touched].sum() <= self._check_work
+        gain = self._exact_gain(changed, states, touched) if exact else self._sampled_gain(changed, states, near)
+        codes = self._chains[0].copy()
+        codes[changed] = states
+        if not gain > margin(self.score):
+            self._refused.add(key)
+            shortlist.add(codes, self.score + gain)
+            return False
+        shortlist.add(self._chains[0], self.score)
+        moved = self._chains.copy()
+        moved[:, changed] = states
+        moved = self._sweep(moved, 1.0, 4)
+        feasible = np.array([self._landscape.score(chain) > -np.inf for chain in moved])
+        self._work += len(moved) * self._landscape.score_cost
+        if feasible.sum() >= CHAINS // 2:
+            self._chains = moved[np.resize(np.flatnonzero(feasible), CHAINS)]
+            self.score, self._drifted = self.score + gain, self._drifted or not exact
+        else:
+            self._weigh(codes)
+        return True
+
+    def borrow(self, other: Codes, linked: np.ndarray, shortlist: Shortlist, done: Callable[[], bool]) -> None:
+        """Consider the states of `other`, one set of differences at a time. The `linked` variables join such sets."""
+        differs = self._landscape.maxed & (other != self._chains[0])
+        cluster = components(differs | linked, *self._landscape.factors[1:3])
+        for root in self._rng.permutation(np.unique(cluster[differs])):
+            if done():
+                return
+            changed = np.flatnonzero(differs & (cluster == root))
+            self.consider(changed, other[changed], shortlist)
+
+    def ascend(self, population: Codes, shortlist: Shortlist, done: Callable[[], bool]) -> None:
+        maxed, turn = self._landscape.maxed, 0
+        while self.score > -np.inf and not done():
+            turn += 1
+            if turn % CHAINS == 0:
+                self._chains = self._sweep(self._chains, 1.0, 1)
+            for proposed in self._regions.propose(self._chains[turn % CHAINS], population, shortlist.top):
+                if self.score > -np.inf and len(changed := np.flatnonzero(maxed & (proposed != self._chains[0]))):
+                    linked = np.zeros_like(maxed)
+                    linked[self._summation.neighbours(changed)] = True
+                    before = self.score
+                    self.borrow(proposed, linked & ~maxed, shortlist, done)
+                    if self.score == before and not done():
+                        self.consider(changed, proposed[changed], shortlist)
