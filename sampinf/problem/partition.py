@@ -9,6 +9,7 @@ import numpy as np
 from sampinf.model.indexed import Floats, Ints
 from sampinf.problem.graph import memberships
 from sampinf.problem.jit import inner, kernel
+from sampinf.problem.vectors import fill
 
 LONGEST = 62  # variables in a block, so that a set of them is one integer
 HARD = 30.0  # the strength of a table with a zero; a soft one counts for at most a third of it
@@ -41,13 +42,16 @@ def _fits(block: Ints, scopes: Ints, trial: Ints, neighbours: int, card: int, ca
 def partition(
     cards: Ints, scope_start: Ints, scopes: Ints, strengths: Floats, seeds: Ints, cap: float
 ) -> tuple[Ints, Ints]:
-    """Grow a block from each of `seeds` that no block has yet. Returns the order and where each block starts in it."""
+    """Divide `seeds`, growing a block from each that has none yet. Returns the order and where each block starts."""
     member_start, members = memberships(len(cards), scope_start, scopes)
     order, block_start = np.zeros(len(seeds), np.int64), np.zeros(len(seeds) + 1, np.int64)
     placed, tried = np.zeros(len(cards), np.bool_), np.zeros(len(cards), np.int64)
     pull, neighbours, fringe = np.zeros(len(cards)), np.zeros(len(cards), np.int64), np.zeros(len(cards), np.int64)
     block, bucket_scopes, trial = np.zeros(64, np.int64), np.zeros(64, np.int64), np.zeros(64, np.int64)
     blocks = 0
+    fill(placed, True)
+    for seed in seeds:
+        placed[seed] = False
     for seed in seeds:
         if placed[seed]:
             continue

@@ -81,7 +81,7 @@ class Summation:
             score, stderr = proposal.log_bound, 0.0
             drawn = np.zeros((len(problem.source), chains), np.uint16)
         else:
-            count = min(half.work / sum(map(proposal.cost_of, proposal.group_heads)), half.entries / len(codes))
+            count = min(half.work / proposal.cost, half.entries / len(codes))
             count = max(int(count / _REPLICATES), chains)
             runs = [proposal.particles(count, stream.branch(run), True) for run in range(_REPLICATES)]
             totals = np.array([run.log_totals.sum() for run in runs])
