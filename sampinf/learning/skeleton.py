@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from sampinf.model.indexed import Bools, Codes, Factors, Floats, Ints, starts
 from sampinf.model.limits import check_size
@@ -12,6 +13,8 @@ from sampinf.model.network import BayesianNetwork
 from sampinf.model.ordering import parents_first
 from sampinf.model.tables import Family, read_only
 from sampinf.tasks.results.lookup import Labelled
+
+_CACHED_CELLS = 2**16
 
 
 class Skeleton:
@@ -87,21 +90,25 @@ class Skeleton:
                 marked[parent] |= marked[variable]
         return marked
 
-    def places(self, variable: int, codes: Codes) -> Codes:
-        """The entry of one table that each row of `codes` [variable, row] falls in."""
-        first, *rest = self.scopes[variable]
-        small = self.table_start[variable + 1] - self.table_start[variable] < 2**15
-        places = codes[first].astype(np.int16 if small else np.int32)
-        for other in rest:
-            places *= int(self.cards[other])
-            np.add(places, codes[other], out=places, casting="unsafe")
+    @cached_property
+    def _strides(self) -> csr_array:
+        strides = [np.cumprod([1, *self.cards[scope[:0:-1]]])[::-1] for scope in self.scopes]
+        layout = np.concatenate(strides), self.factors.scopes, self.factors.scope_start
+        return csr_array(layout, (len(self.scopes),) * 2, np.int32, copy=True)
+
+    def places(self, codes: Codes) -> Codes:
+        """The entry of each table [variable, row] that each row of `codes` [variable, row] falls in."""
+        places = self._strides @ codes.astype(np.int32)
+        places += self.table_start[:-1, None].astype(np.int32)
         return places
 
     def count(self, codes: Codes, counted: Bools | None = None, weights: Floats | None = None) -> Floats:
         """How often each entry occurs in `codes` [variable, row], in those rows where its variable is `counted`."""
-        counts = np.zeros(self.size)
-        for variable, table in enumerate(np.split(counts, self.table_start[1:-1])):
-            rows = slice(None) if counted is None else counted[variable]
-            places = self.places(variable, codes)[rows]
-            table += np.bincount(places, None if weights is None else weights[rows], len(table))
+        counts, step = np.zeros(self.size), max(_CACHED_CELLS, self.size) // len(codes) + 1
+        for start in range(0, codes.shape[1], step):
+            part = slice(start, start + step)
+            places = self.places(codes[:, part])
+            chosen = ... if counted is None else counted[:, part]
+            own = None if weights is None else np.broadcast_to(weights[part], places.shape)[chosen].ravel()
+            counts += np.bincount(places[chosen].ravel(), own, self.size)
         return counts

@@ -1,0 +1,71 @@
+"""One question asked of many sets of tables, a set to a lane. Only ancestors of the query and evidence take part."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sampinf.errors import TooLargeError
+from sampinf.estimates.call import Call
+from sampinf.exact.rows import Rows
+from sampinf.learning import dirichlet
+from sampinf.learning.expectation import too_wide
+from sampinf.learning.skeleton import Skeleton
+from sampinf.model.indexed import Factors, Findings, Floats, starts
+from sampinf.problem.reduction import logarithm
+from sampinf.problem.streams import Stream
+from sampinf.samplers.imputation import impute
+from sampinf.tasks.results.wording import observed_state
+
+_MOST_SETS, _JOB_WORK, _ENTRY_COST = 512, 2e7, 60.0
+_NUMBER_BYTES = 32
+
+
+class Query:
+    def __init__(self, call: Call, whole: Skeleton, findings: Findings, wanted: Sequence[int]) -> None:
+        kept = whole.with_ancestors(np.isin(np.arange(len(whole.variables)), [*findings, *wanted]))
+        names, numbers = [name for name, keep in zip(whole.variables, kept, strict=True) if keep], kept.cumsum() - 1
+        self.entries = np.flatnonzero(whole.by_entry(kept))
+        self._skeleton = own = Skeleton({n: whole.states[n] for n in names}, {n: whole.parents[n] for n in names})
+        states = {int(numbers[variable]): observed_state(weights) for variable, weights in findings.items()}
+        observed = {variable: state for variable, state in states.items() if state is not None}
+        soft = {int(numbers[v]): weights for v, weights in findings.items() if numbers[v] not in observed}
+        factors = Factors.pack(own.cards, own.scopes + [[variable] for variable in soft], [])
+        factors = factors._replace(table_start=starts([*np.diff(own.table_start), *own.cards[list(soft)]]))
+        self._soft = logarithm(np.concatenate([np.zeros(0), *soft.values()]))
+        self._cells = np.array([*observed.values()], np.int32)[:, None]
+        plan = factors, list(observed), np.zeros(len(observed), np.bool_), numbers[list(wanted)]
+        self.sets = int(np.clip(_JOB_WORK / (Rows(*plan).cost + _ENTRY_COST * own.size), 1, _MOST_SETS))
+        self.rows = Rows(*plan, self.sets, allowance=3e8)
+        if self.rows.memory > call.memory / 2:
+            raise too_wide(call, 2 * self.rows.memory, "this question's credible interval")
+
+    def require_room(self, call: Call, draws: int) -> None:
+        if (needed := 2 * _NUMBER_BYTES * draws * int(self._skeleton.cards[self.rows.wanted].sum())) > call.memory:
+            raise TooLargeError(
+                f"{draws:,} draws of this query need about {needed / 2**20:,.3g} MB, but memory_mb is "
+                f"{call.options.memory_mb:g}; ask for fewer variables or draws"
+            )
+
+    def _values(self, log_tables: Floats) -> Floats:
+        values, size = np.zeros((self.sets, log_tables.shape[1] + len(self._soft))), log_tables.shape[1]
+        values[: len(log_tables), :size], values[:, size:] = log_tables, self._soft
+        return self.rows.values(values)
+
+    def _solve(self, log_tables: Floats) -> tuple[Floats, Floats]:
+        count = len(log_tables)
+        log_totals, posteriors = self.rows.solve(
+            self._values(log_tables), self._cells.repeat(count, 1), np.arange(count)
+        )
+        return log_totals, np.minimum(posteriors.T, 1)
+
+    def means(self, alphas: Floats) -> tuple[Floats, Floats]:
+        """ln P(evidence) [set] and the posteriors [set, state] under the mean of each set of `alphas`."""
+        return self._solve(logarithm(self._skeleton.normalized(alphas)))
+
+    def draws(self, alphas: Floats, stream: Stream) -> Floats:
+        """The posteriors [set, state] under one draw of the tables from each set of `alphas`, given the evidence."""
+        sets, values = np.arange(len(alphas)), self._values(logarithm(self._skeleton.normalized(alphas)))
+        case = impute(self.rows, values, self._cells.repeat(len(sets), 1), stream.branch("case").key, sets)
+        counted = alphas.copy()
+        counted[sets, self._skeleton.places(case)] += 1
+        return self._solve(dirichlet.draw_logs(self._skeleton, counted, dirichlet.generator(stream)))[1]
