@@ -107,7 +107,7 @@ def _frame_lines(frame: "pd.DataFrame", separator: str) -> "pa.Buffer":
     pieces: list[Any] = []  # Arrow arrays of cells, or (labels, codes)
     for _, series in frame.items():
         column = _arrow_column(series)
-        if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
+        if pa.types.is_floating(column.type) or pa.types.is_integer(column.type) or _is_plain_ids(column):
             pieces.append(column.cast(text).fill_null(""))
             continue
         column = column if pa.types.is_dictionary(column.type) else column.dictionary_encode()
@@ -123,6 +123,16 @@ def _frame_lines(frame: "pd.DataFrame", separator: str) -> "pa.Buffer":
     lines = pc.binary_join_element_wise(*cells, pa.scalar(separator, text))
     _, offsets, data = lines.buffers()
     return data[: int(np.frombuffer(offsets, np.int64)[len(lines)])]
+
+
+def _is_plain_ids(column: "pa.Array") -> bool:
+    """Whether this is text that seldom repeats, and that `_text_cell` would leave as it is."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    if column.type not in (pa.string(), pa.large_string()) or len(column[:256].unique()) < 128:
+        return False
+    return not pc.any(pc.match_substring_regex(column, f"^[^0-9A-Za-z]|{_NEEDS_QUOTES.pattern}")).as_py()
 
 
 def _arrow_column(series: "pd.Series[Any]") -> "pa.Array":

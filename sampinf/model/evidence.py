@@ -36,6 +36,9 @@ class Likelihood(Frozen):
     def _arguments(self) -> tuple[Any, ...]:
         return (dict(self.weights),)
 
+    def __hash__(self) -> int:
+        return hash(tuple(self.weights.items()))
+
     def __repr__(self) -> str:
         return f"Likelihood({dict(self.weights)})"
 
@@ -64,7 +67,7 @@ def resolve_evidence(model: Model, evidence: Any) -> Findings:
         elif is_missing(value):
             continue
         else:
-            weights = _weights(name, states, value)
+            weights = state_weights(name, states, value)
         if number in findings:
             raise EvidenceError(f"the evidence names {name!r} twice")
         findings[number] = weights
@@ -80,7 +83,8 @@ def resolve_query(model: Model, query: Any) -> list[int]:
     return sorted(numbers) if isinstance(query, set | frozenset) else numbers
 
 
-def _weights(name: str, states: tuple[str, ...], value: object) -> Floats:
+def state_weights(name: str, states: tuple[str, ...], value: object) -> Floats:
+    """Of a state, a collection of states or a `Likelihood`."""
     what = f"state of {name!r}"
     if isinstance(value, Likelihood):
         return _likelihood_weights(name, states, value)

@@ -1,6 +1,6 @@
 """What a cell means: a state, a gap, or nothing that the variable has."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from functools import cached_property
@@ -10,12 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sampinf.errors import EvidenceError
-from sampinf.model.labels import as_number, find_label, folded, is_missing
+from sampinf.model.evidence import Likelihood, state_weights
+from sampinf.model.indexed import Floats
+from sampinf.model.labels import as_number, find_label, folded, is_missing, shown
 
 if TYPE_CHECKING:
     import pandas as pd
 
 UNOBSERVED, UNKNOWN = -1, -2
+UNCERTAIN = (Likelihood, set, frozenset, list, tuple, range, np.ndarray)
 GAP_MARKS = frozenset({"", "*", "?", "NA", "na", "NaN", "nan"})
 # What pandas.read_csv turns into NaN by default, folded. Its table also lists C's spellings of NaN.
 SWALLOWED_BY_PANDAS = frozenset({"#n/a", "#na", "<na>", "n/a", "na", "nan", "none", "null"})
@@ -41,29 +44,62 @@ def factorize(column: "pd.Series", name: str) -> tuple[NDArray[Any], list[Any]]:
 
 def values_in(column: "pd.Series", name: str) -> list[Any]:
     """The distinct values that occur in a column, without nulls."""
-    places, values = factorize(column, name)
+    return _occurring(*factorize(column, name))
+
+
+def _occurring(places: NDArray[Any], values: list[Any]) -> list[Any]:
     occurs = np.zeros(len(values) + 1, bool)
     occurs[places] = True
     return [value for value, found in zip(values, occurs, strict=False) if found]
 
 
 class StateMatcher:
-    """Turns the cells of one variable into state numbers."""
+    """Turns the cells of one variable into state numbers.
 
-    def __init__(self, name: str, states: Sequence[str]) -> None:
-        self.name, self.states = name, states
+    If it takes `uncertain` cells, which are collections of states or a `Likelihood`, they are numbered on from the
+    last state, and `weights` has what each says.
+    """
+
+    def __init__(self, name: str, states: Sequence[str], uncertain: bool = False) -> None:
+        self.name, self.states, self._uncertain = name, states, uncertain
+        self.weights: list[Floats] = []
+        self._numbered: dict[bytes, int] = {}
         self._exact = {state: code for code, state in enumerate(states)}
 
     def encode(self, column: "pd.Series", out: NDArray[Any]) -> None:
-        places, values = factorize(column, self.name)
+        places, values = self._factorize(column)
         codes = np.array([*map(self.code, values), UNOBSERVED], out.dtype)
         codes.take(places, out=out, mode="wrap")
+
+    def _factorize(self, column: "pd.Series") -> tuple[NDArray[Any], list[Any]]:
+        try:
+            return factorize(column, self.name)
+        except EvidenceError:
+            if not self._uncertain:
+                raise
+        return factorize(column.astype(object).map(self._hashable), self.name)
+
+    def _hashable(self, value: Any) -> object:
+        if isinstance(value, Mapping):
+            raise EvidenceError(f"a cell of {self.name!r} is a mapping: for weights, write Likelihood({shown(value)})")
+        return tuple(value) if isinstance(value, set | list | np.ndarray) else value
+
+    def _uncertain_code(self, value: object) -> int:
+        try:
+            weights = state_weights(self.name, tuple(self.states), value)
+        except EvidenceError:
+            return UNKNOWN
+        if (number := self._numbered.setdefault(weights.tobytes(), len(self.weights))) == len(self.weights):
+            self.weights.append(weights)
+        return len(self.states) + number
 
     def code(self, value: object) -> int:
         if isinstance(value, str) and value in self._exact:
             return self._exact[value]
         if is_missing(value):
             return UNOBSERVED
+        if self._uncertain and isinstance(value, UNCERTAIN):
+            return self._uncertain_code(value)
         text = folded(str(value))
         number = as_number(text)
         # The lookups spare `find_label` the values that it would refuse, which is slow: it looks for a suggestion.
@@ -80,7 +116,7 @@ class StateMatcher:
         suspects = [code for code, state in enumerate(self.states) if folded(state) in SWALLOWED_BY_PANDAS]
         if not suspects or not column.hasnans:
             return []
-        seen = set(map(self.code, values_in(column, self.name)))
+        seen = set(map(self.code, _occurring(*self._factorize(column))))
         return [self.states[code] for code in suspects if code not in seen]
 
     @cached_property

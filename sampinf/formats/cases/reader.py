@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sampinf.errors import EvidenceError, SampinfWarning
-from sampinf.formats.cases.cells import UNKNOWN, StateMatcher, factorize
+from sampinf.formats.cases.cells import UNCERTAIN, UNKNOWN, StateMatcher, factorize
 from sampinf.formats.cases.header import Names
 from sampinf.formats.cases.sources import open_table
 from sampinf.formats.cases.table import Piece
+from sampinf.model.evidence import state_weights
 from sampinf.model.indexed import Bools, Floats, Ints
 from sampinf.model.labels import as_number, quoted, shown, suggestion
 
@@ -53,7 +54,13 @@ class CaseBlock:
     def explain_unknown(self, row: int) -> str:
         """Where the first unknown state of this row is, what it says, and what it could say."""
         name = self.cases.variables[int(np.argmax(self.codes[:, row] == UNKNOWN))]
-        cell = str(self.rows.iloc[row, self.cases.positions[name]])
+        value = self.rows.iloc[row, self.cases.positions[name]]
+        if self.cases.uncertain and isinstance(value, UNCERTAIN):
+            try:
+                state_weights(name, tuple(self.cases.states[name]), value)
+            except EvidenceError as error:
+                return f"{self.place(row)}: {str(error).removesuffix('.')}."
+        cell = str(value)
         hint = suggestion(self.cases.states[name], cell)
         return f"{self.place(row)}: {shown(cell)} is not a state of {name!r}. {hint}"
 
@@ -69,14 +76,20 @@ class Cases:
 
     `variables` are those that have a column and are not in `exclude`, in the order of `states`. `counts` names a column
     of counts. `columns` are all of the input's column names, and `positions` says where a variable is among them.
+    `uncertain` lets cells of data in memory be collections of states or a `Likelihood`: see `weights`.
     """
 
     def __init__(
-        self, source: Any, states: Mapping[str, Sequence[str]], exclude: Collection[str] = (), counts: str | None = None
+        self,
+        source: Any,
+        states: Mapping[str, Sequence[str]],
+        exclude: Collection[str] = (),
+        counts: str | None = None,
+        uncertain: bool = False,
     ) -> None:
         if counts in states:
             raise EvidenceError(f"{counts!r} is a variable, so it cannot also be the column of counts")
-        self.states, self.counts = states, counts
+        self.states, self.counts, self.uncertain = states, counts, uncertain
         self._names = Names(states if counts is None else {**states, counts: ()})
         self.file, self.columns, self._pieces = open_table(source, self._names)
         self.origin, self._warned_of_empty_rows = self.file or "the cases", False
@@ -85,10 +98,22 @@ class Cases:
             hint = suggestion(list(map(str, self.columns)), str(counts))
             raise EvidenceError(f"{self.origin}: there is no column of counts called {counts!r}. {hint}")
         self.variables = tuple(name for name in states if name in self.positions)
-        self._matchers = [StateMatcher(name, states[name]) for name in self.variables]
-        self._code_type = np.int16 if all(len(states[name]) <= 2**15 for name in self.variables) else np.int32
+        self._matchers = [StateMatcher(name, states[name], uncertain and not self.file) for name in self.variables]
+        codes = max((len(states[name]) for name in self.variables), default=0)
         if self.file is None:
-            self._warn_of_swallowed_states(next(self._pieces()).rows)
+            frame = next(self._pieces()).rows
+            self._warn_of_swallowed_states(frame)
+            codes += len(frame) * uncertain
+        self._code_type = np.int16 if codes <= 2**15 else np.int32
+
+    def weights(self, variable: int, code: int) -> Floats:
+        """What a cell with this code says of each state of one of `variables`."""
+        matcher = self._matchers[variable]
+        if code >= len(matcher.states):
+            return matcher.weights[code - len(matcher.states)]
+        weights = np.zeros(len(matcher.states))
+        weights[code] = 1
+        return weights
 
     def blocks(self, size: int | None = None) -> Iterator[CaseBlock]:
         """Every case, in order, in blocks of at most `size` rows. No block is empty."""

@@ -1,6 +1,6 @@
 """The choice between solving rows together and singly, made once for a whole table."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 
 import numpy as np
@@ -22,7 +22,7 @@ class Solver:
     def __init__(self, call: Call, model: Model, wanted: list[int], survey: Survey) -> None:
         self._survey, self._singly = survey, Singly(call, model, wanted)
         self._columns = np.array([model.number(name) for name in survey.cases.variables], np.int64)
-        self._cards = model.indexed.factors.cards
+        self._cards = model.indexed.factors.cards[self._columns, None].astype(np.int32)
         self._together: Together | None = None
         self.most_threads: float = SIDE_BY_SIDE
         if survey.rows and call.options.method in ("auto", "elimination"):
@@ -37,21 +37,30 @@ class Solver:
                 self._together, self.most_threads = together, call.memory // memory
 
     def _findings(self, cells: Codes) -> Findings:
-        seen = cells >= 0
-        variables = self._columns[seen]
-        found = zip(variables.tolist(), self._cards[variables].tolist(), cells[seen].tolist(), strict=True)
-        return {variable: np.eye(1, card, state)[0] for variable, card, state in found}
+        found = zip(self._columns.tolist(), cells.tolist(), strict=True)
+        weights = self._survey.cases.weights
+        return {variable: weights(column, code) for column, (variable, code) in enumerate(found) if code >= 0}
 
     def scores(self, workers: Workers, cells: Codes, waiting: float) -> Generator[tuple[Ints, Scores], None, None]:
         """Some of the rows of `cells` [column, row] at a time, with their scores. `waiting` rows share the time."""
+        alone = np.ones(cells.shape[1], np.bool_)
         if self._together:
-            results = self._together.scores(workers, cells[self._survey.observed])
-        else:
-            results = self._singly.scores(workers, map(self._findings, cells.T), waiting)
-        done = 0
-        with closing(results):
-            for scores in results:
-                yield np.arange(done, done := done + scores.values.shape[1]), scores
+            alone = (cells >= self._cards).any(axis=0)  # an uncertain cell
+            plain = cells if self._survey.observed.all() else cells[self._survey.observed]
+            plain = plain.compress(~alone, axis=1) if alone.any() else plain
+            yield from _placed(np.flatnonzero(~alone), self._together.scores(workers, plain))
+        if alone.any():
+            rows = np.flatnonzero(alone)
+            findings = (self._findings(cells[:, row]) for row in rows)
+            yield from _placed(rows, self._singly.scores(workers, findings, waiting * alone.mean()))
+
+
+def _placed(rows: Ints, results: Generator[Scores, None, None]) -> Iterator[tuple[Ints, Scores]]:
+    with closing(results):
+        for scores in results:
+            count = scores.values.shape[1]
+            yield rows[:count], scores
+            rows = rows[count:]
 
 
 def distinct(cells: Codes) -> tuple[Codes, Ints]:
