@@ -68,6 +68,7 @@ def main() -> None:
         write_sample(corpus / path.name, kind)
 
         def run(data: bytes) -> None:
+            path.unlink(missing_ok=True)  # overwriting a file makes some file systems wait for the disk
             path.write_bytes(data)
             check(path, kind)
 

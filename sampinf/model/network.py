@@ -17,7 +17,7 @@ from sampinf.model.limits import as_states, check_size
 from sampinf.model.node import Node, NodeError
 from sampinf.model.ordering import parents_first
 from sampinf.model.rows import Rows
-from sampinf.model.summary import counted, html_table
+from sampinf.model.summary import counted, html_lists
 from sampinf.model.tables import Family
 
 Part = TypeVar("Part")
@@ -179,7 +179,7 @@ class BayesianNetwork(Model):
 
     def _repr_html_(self) -> str:
         rows = (([node.name], node.states, node.parents) for node in self.nodes)
-        return html_table(self._title(), ("variable", "states", "parents"), rows, len(self.nodes))
+        return html_lists(self._title(), ("variable", "states", "parents"), rows, len(self.nodes))
 
 
 class MarkovNetwork(Model):
@@ -220,7 +220,7 @@ class MarkovNetwork(Model):
 
     def _repr_html_(self) -> str:
         rows = (([name], states) for name, states in self.states.items())
-        return html_table(self._title(), ("variable", "states"), rows, len(self.variables))
+        return html_lists(self._title(), ("variable", "states"), rows, len(self.variables))
 
 
 def _parts(given: object, kind: type[Part]) -> tuple[Part, ...]:

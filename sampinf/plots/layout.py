@@ -36,7 +36,7 @@ def layered(sizes: Sequence[tuple[float, float]], edges: Sequence[tuple[int, int
         skipped = range(layers[upper] + 1, layers[lower])
         routes.append([upper, *range(len(layers), len(layers) + len(skipped)), lower])
         layers += skipped
-    above, below = _adjacent(len(layers), [step for route in routes for step in pairwise(route)])
+    above, below = adjacent(len(layers), [step for route in routes for step in pairwise(route)])
     sweeps = max(2, min(SWEEPS, SWEEP_WORK // max(1, len(layers))))
     rows = _untangled(_first_rows(layers, above, below), above, below, sweeps)
     widths = [width for width, _ in sizes] + [0.0] * (len(layers) - len(sizes))
@@ -52,7 +52,7 @@ def layered(sizes: Sequence[tuple[float, float]], edges: Sequence[tuple[int, int
     )
 
 
-def _adjacent(count: int, edges: Sequence[tuple[int, int]]) -> tuple[list[list[int]], list[list[int]]]:
+def adjacent(count: int, edges: Sequence[tuple[int, int]]) -> tuple[list[list[int]], list[list[int]]]:
     above: list[list[int]] = [[] for _ in range(count)]
     below: list[list[int]] = [[] for _ in range(count)]
     for upper, lower in edges:
@@ -63,7 +63,7 @@ def _adjacent(count: int, edges: Sequence[tuple[int, int]]) -> tuple[list[list[i
 
 def _layers(count: int, edges: Sequence[tuple[int, int]]) -> list[int]:
     """Each node goes in the first layer below its parents that has room, then sinks if that shortens its edges."""
-    parents, children = _adjacent(count, edges)
+    parents, children = adjacent(count, edges)
     order = list(TopologicalSorter(dict(enumerate(parents))).static_order())
     room = max(6, round(1.4 * math.sqrt(count)))
     layers, filled = [0] * count, Counter[int]()

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations, islice
 
 from sampinf.model.network import BayesianNetwork, Model
+from sampinf.plots.layout import adjacent
 
 Edge = tuple[int, int]
 
@@ -12,8 +13,7 @@ Edge = tuple[int, int]
 def model_edges(model: Model) -> list[Edge]:
     """Parent to child; in a Markov network, each pair that shares a factor."""
     if isinstance(model, BayesianNetwork):
-        number = {name: at for at, name in enumerate(model.variables)}
-        return [(number[parent], child) for child, name in enumerate(model.variables) for parent in model.parents[name]]
+        return [(model.number(parent), child) for child, above in enumerate(model.parents.values()) for parent in above]
     factors = model.indexed.factors
     scopes = (sorted(factors.scope(factor).tolist()) for factor in range(len(factors.scope_start) - 1))
     return sorted({pair for scope in scopes for pair in combinations(scope, 2)})
@@ -21,10 +21,7 @@ def model_edges(model: Model) -> list[Edge]:
 
 def _spreading(count: int, edges: Sequence[Edge], starts: Iterable[Sequence[int]]) -> Iterator[int]:
     """Variables breadth first, from each group of starting points in turn."""
-    neighbours: list[list[int]] = [[] for _ in range(count)]
-    for first, second in edges:
-        neighbours[first].append(second)
-        neighbours[second].append(first)
+    before, after = adjacent(count, edges)
     seen: set[int] = set()
     for start in starts:
         queue = deque(start)
@@ -32,7 +29,7 @@ def _spreading(count: int, edges: Sequence[Edge], starts: Iterable[Sequence[int]
             if (variable := queue.popleft()) not in seen:
                 seen.add(variable)
                 yield variable
-                queue += neighbours[variable]
+                queue += before[variable] + after[variable]
 
 
 def neighbourhood(count: int, edges: Sequence[Edge], focus: Sequence[int], size: int) -> list[int]:

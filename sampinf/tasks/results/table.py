@@ -2,8 +2,9 @@
 
 import unicodedata
 from collections.abc import Sequence
-from html import escape
 from typing import NamedTuple
+
+from sampinf.model.summary import html_table
 
 
 class Table(NamedTuple):
@@ -27,21 +28,7 @@ class Table(NamedTuple):
         return cell + space if column < self.labels else space + cell
 
     def html(self) -> str:
-        parts = [f"<p><strong>{escape(self.title)}</strong></p>"]
-        parts += [f'<p style="color:#c0392b"><strong>{escape(alert)}</strong></p>' for alert in self.alerts]
-        if self.rows:
-            body = "".join(self._html_row(row, "td") for row in self.rows)
-            parts.append(f"<table><thead>{self._html_row(self.header, 'th')}</thead><tbody>{body}</tbody></table>")
-        parts += [f"<div><small>{escape(note)}</small></div>" for note in self.notes]
-        # The classes stop a notebook from typesetting what lies between two dollar signs in a name.
-        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
-
-    def _html_row(self, row: Sequence[str], tag: str) -> str:
-        cells = (
-            f'<{tag} style="text-align:{"left" if at < self.labels else "right"}">{escape(cell)}</{tag}>'
-            for at, cell in enumerate(row)
-        )
-        return f"<tr>{''.join(cells)}</tr>"
+        return html_table(*self)
 
 
 def printable(text: str) -> str:
