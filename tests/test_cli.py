@@ -182,6 +182,27 @@ def test_ctrl_c_prints_the_answer_so_far(run, monkeypatch):
     assert json.loads(Path("a.partial.json").read_text())["interrupted"]
 
 
+def test_a_ctrl_c_that_python_drops_still_stops_the_command():
+    code = """
+import signal, sys, time, sampinf.cli, sampinf.cli.info
+
+class Finaliser:
+    def __del__(self):
+        raise KeyboardInterrupt
+
+def run(args):
+    Finaliser()
+    for _ in range(1000):
+        time.sleep(0.01)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sampinf.cli.info.run = run
+sys.exit(sampinf.cli.main())
+"""
+    done = subprocess.run([sys.executable, "-c", code, "info", "asia.bif"], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (130, "sampinf: interrupted\n")
+
+
 def test_an_unconverged_answer_is_not_printed(run, monkeypatch):
     replace_marginals(monkeypatch, lambda result: throw(si.NotConvergedError("chains disagree", result)))
     out, err = run("mar asia.bif", 3)

@@ -1,8 +1,6 @@
 """The `sampinf` command. Results go to standard output, and everything else to standard error."""
 
 import argparse
-import atexit
-import gc
 import os
 import sys
 import warnings
@@ -12,6 +10,7 @@ from typing import NoReturn
 
 from sampinf import __version__
 from sampinf.cli.messages import say, show_warning, with_flags
+from sampinf.cli.process import own_the_process
 from sampinf.errors import NotConvergedError, SampinfError
 
 # Each is a module here with `add_arguments(parser)` and `run(args)`. Its docstring is its help. They are all imported
@@ -60,7 +59,7 @@ def _run(argv: Sequence[str] | None) -> None:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return the exit status."""
     if argv is None:
-        _spare_the_collector()
+        own_the_process()
     try:
         with warnings.catch_warnings():
             warnings.showwarning = show_warning
@@ -87,12 +86,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         say(f"error: {error}")
         return FAILED
     return 0
-
-
-def _spare_the_collector() -> None:
-    """Imports make many objects that all stay alive. Searching them, then and at exit, is much of a short command."""
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
 
 
 def _discard_output() -> None:

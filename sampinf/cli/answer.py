@@ -60,6 +60,7 @@ def answer(
             raise
         result, interruption = caught.result, caught
         output, plot = partial_name(output), partial_name(plot)
+        say("writing the answer so far; Ctrl-C again stops at once")
     if kind == "json":
         extra = ("diagnostics",) * args.diagnostics
         write_text(json_text({**fields(result), **attributes(result, *RUN_FIELDS, *extra)}), output)

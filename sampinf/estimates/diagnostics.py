@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from sampinf.estimates.naming import unused_name
 from sampinf.estimates.report import Trace
+from sampinf.estimates.resampling import effective_number, systematic
 from sampinf.model.indexed import Codes, Floats, Ints
 
 if TYPE_CHECKING:
@@ -67,7 +68,7 @@ def _relative(log_weights: Floats) -> Floats:
 def weights_ess(log_weights: Floats) -> float:
     """Kish's effective sample size, (sum w)^2 / sum w^2."""
     weights = _relative(log_weights)
-    return float(weights.sum() ** 2 / np.square(weights).sum()) if weights.any() else 0.0
+    return effective_number(weights) if weights.any() else 0.0
 
 
 def pareto_k(log_weights: Floats) -> float:
@@ -125,9 +126,7 @@ def resampled_rows(log_weights: Floats, seed: int) -> Ints:
 
     They stay in order, so that the copies of a draw lie side by side and lower the ESS that ArviZ finds.
     """
-    edges = np.cumsum(_relative(log_weights))
-    edges = np.ceil(edges / edges[-1] * len(edges) - np.random.default_rng(seed).random()).astype(np.int64)
-    return np.repeat(np.arange(len(edges)), np.diff(edges, prepend=0))
+    return systematic(_relative(log_weights), len(log_weights), np.random.default_rng(seed))
 
 
 def indicators(codes: Codes, states: int) -> NDArray[Any]:
