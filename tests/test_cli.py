@@ -81,6 +81,15 @@ def test_options_reach_the_task(ask):
     assert answer["diagnostics"] == same.diagnostics
 
 
+def test_a_dask_cluster_gives_the_same_answer(ask):
+    distributed = pytest.importorskip("distributed")
+    line = f"mar asia.bif {SYMPTOMS} --method likelihood_weighting --draws 2e4 --seed 3"
+    with distributed.LocalCluster(
+        n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
+    ) as cluster:
+        assert ask(f"{line} --dask {cluster.scheduler_address}")["marginals"] == ask(line)["marginals"]
+
+
 def test_a_method_may_be_spelled_like_a_flag(ask):
     assert ask("pr asia.bif -e xray=yes --method Likelihood-Weighting --seed 1")["method"] == "likelihood_weighting"
 
