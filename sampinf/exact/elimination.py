@@ -1,7 +1,8 @@
 """Bucket elimination. With split buckets it is weighted mini-bucket elimination, which gives an upper bound."""
 
+from collections.abc import Iterable
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, repeat
 
 import numpy as np
 
@@ -72,14 +73,19 @@ class Elimination:
 
     def tighten(self, rounds: int) -> Floats:
         """Lower the bound by moment matching, and return the marginals that the mini-buckets believe in."""
+        return self.cool(repeat(self.temperatures, rounds))
+
+    def cool(self, schedule: Iterable[Floats]) -> Floats:
+        """`tighten`, with one round at each of these temperatures."""
         _, tables, buckets, _ = self.layout
-        split = buckets[buckets[:, PARTS] > 1]
+        split, marginals = buckets[buckets[:, PARTS] > 1], _NOTHING
         outside = np.zeros(len(self.values))  # what the rest says of each mini-bucket's message
-        for done in range(rounds):
+        for done, temperatures in enumerate(schedule):
+            if done:
+                old, new = (own[split[:, VARIABLE]] / split[:, PARTS] for own in (self.temperatures, temperatures))
+                discount(tables[split[:, OUTPUT]], old, new, self.values, outside)
+            self.temperatures = temperatures
             self._pass(outside, _NOTHING, _DAMPING if done else 1.0)
             outside.fill(0)
             marginals = self.down(outside)
-            discount(
-                tables[split[:, OUTPUT]], self.temperatures[split[:, VARIABLE]] / split[:, PARTS], self.values, outside
-            )
         return marginals

@@ -13,7 +13,7 @@ from sampinf.problem.frontier import Frontier, frontier_of
 from sampinf.problem.order import Order
 from sampinf.problem.sizing import Allowance, fit
 
-_STAGES, _COOLING = 5, 3.0  # of moment matching, each so many times colder than the last
+_MORE_ROUNDS, _MOST_ROUNDS = 6, 40  # of moment matching: a maximum needs several times as many as a sum
 
 
 def best_assignments(factors: Factors, order: Order, maxed: Bools, top: int) -> list[tuple[Codes, float]]:
@@ -42,11 +42,11 @@ def eliminate_cheap(factors: Factors, order: Order, eligible: Bools, limit: floa
 
 
 def spans(factors: Factors) -> Floats:
-    """The range of each table's finite entries."""
-    values, first = factors.values[: factors.table_start[-1]], factors.table_start[:-1]
-    if not len(first):
-        return np.zeros(0)
-    return np.maximum.reduceat(values, first) - np.minimum.reduceat(np.where(values > -np.inf, values, np.inf), first)
+    """The ranges of the tables' finite entries, where above 0. Just 1 if there are none."""
+    values, first = factors.values, factors.table_start[:-1]
+    lowest = np.minimum.reduceat(np.where(values > -np.inf, values, np.inf), first)
+    ranges = np.maximum.reduceat(values, first) - lowest
+    return ranges[ranges > 1e-9] if (ranges > 1e-9).any() else np.ones(1)
 
 
 def relax(factors: Factors, order: Order, maxed: Bools, allowance: Allowance, stop: Callable[[], bool]) -> Elimination:
@@ -54,14 +54,13 @@ def relax(factors: Factors, order: Order, maxed: Bools, allowance: Allowance, st
 
     A maximum has no beliefs to match, so they are matched as soft maxima, at falling temperatures.
     """
-    layout, _, rounds, _ = fit(factors, order, allowance._replace(work=allowance.work / _STAGES))
-    elimination, scales = Elimination(factors, layout), spans(factors)
-    scale = np.median(scales[scales > 0]) if (scales > 0).any() else 1.0
-    for stage in range(_STAGES if rounds else 0):
-        if stop():
-            break
-        elimination.temperatures = np.where(maxed, 0.3 * scale / _COOLING**stage, 1.0)
-        elimination.tighten(rounds)
+    is_exact = allowance.covers(order, 1) and order.work <= allowance.max_table
+    sized = fit(factors, order, allowance._replace(work=allowance.work / (1 if is_exact else _MORE_ROUNDS)))
+    elimination = Elimination(factors, sized.layout)
+    if sized.rounds:
+        rounds = min(_MORE_ROUNDS * sized.rounds, _MOST_ROUNDS) if sized.rounds > 1 else 3
+        schedule = np.median(spans(factors)) * np.geomspace(0.1, max(0.001, 0.1 / 3**rounds), rounds)
+        elimination.cool(np.where(maxed, temperature, 1.0) for temperature in schedule if not stop())
     elimination.temperatures = 1.0 - maxed
     elimination.up()
     return elimination

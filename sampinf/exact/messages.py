@@ -245,10 +245,12 @@ def pass_messages(
 
 
 @kernel
-def discount(messages: Ints, temperatures: Floats, values: Floats, beliefs: Floats) -> None:
-    """Take each message's own part out of the belief in it, and leave the logarithm of the rest."""
+def discount(messages: Ints, temperatures: Floats, following: Floats, values: Floats, beliefs: Floats) -> None:
+    """Leave the logarithm of each belief without its message's own part, as at the `following` temperature."""
     for number in range(len(messages)):
         at, size = messages[number, OFFSET], messages[number, SIZE]
         belief, message, coldness = piece(beliefs, at, size), piece(values, at, size), 1 / temperatures[number]
+        cooling = temperatures[number] / following[number]
         for entry in range(size):
-            belief[entry] = log(belief[entry] + 1e-300) - message[entry] * coldness if message[entry] > -np.inf else 0.0
+            rest = (log(belief[entry] + 1e-300) - message[entry] * coldness) * cooling
+            belief[entry] = rest if message[entry] > -np.inf else 0.0

@@ -43,6 +43,11 @@ class Shortlist:
         """What an assignment must beat to get in."""
         return self._heap[0][0] + margin(self._heap[0][0]) if len(self) == self.top else -np.inf
 
+    @property
+    def leader(self) -> tuple[Codes, float]:
+        score, _, _, codes = max(self._heap)
+        return codes, score
+
     def holds(self, codes: Codes) -> bool:
         return codes[self._maxed].tobytes() in self._known
 

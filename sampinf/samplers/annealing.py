@@ -9,14 +9,12 @@ from collections.abc import Callable
 import numpy as np
 
 from sampinf.exact.elimination import Elimination
-from sampinf.exact.maximum import eliminate_cheap, spans
-from sampinf.model.indexed import Codes, Factors, Floats, Ints
-from sampinf.problem.buckets import PARTS, VARIABLE
-from sampinf.problem.order import Order
+from sampinf.exact.maximum import spans
+from sampinf.model.indexed import Codes, Factors, Floats
 from sampinf.problem.streams import Stream
-from sampinf.samplers.blocks import NOTHING, Blocks
+from sampinf.samplers.blocks import Blocks
 from sampinf.samplers.landscape import Landscape
-from sampinf.samplers.particles import complete, propose
+from sampinf.samplers.particles import propose
 
 _DIVISIONS = 4
 _PILOT_LANES, _PILOT_STEPS = 8, 24
@@ -62,7 +60,6 @@ class Annealer:
     def _pilot(self, stream: Stream, stop: Callable[[], bool]) -> tuple[Floats, Floats]:
         """Falling temperatures, and the share of the whole length at which each lies."""
         scales = spans(self._landscape.factors)
-        scales = scales[scales > 0] if (scales > 0).any() else np.ones(1)
         degree = len(self._landscape.factors.scopes) / len(self._landscape.maxed)
         hottest, coldest = np.quantile(scales, 0.95) * np.sqrt(degree), np.quantile(scales, 0.1) / 50
         temperatures = np.geomspace(hottest, max(coldest, hottest * 1e-12), _PILOT_STEPS)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -131,25 +132,35 @@ def attempt(plan: Plan, job: Attempt, shortlist: Shortlist, joint: Codes | None)
 
 
 def _climb(plan: Plan, job: Attempt, shortlist: Shortlist, fresh: Codes, population: Codes, work: float) -> None:
-    """Climb from the `fresh` candidate or from the best so far, in turn, borrowing from the other."""
-    assert plan.summation and plan.summed_blocks
-    if plan.alarm() and len(shortlist):
+    """Climb from the better of the `fresh` candidate and the leader, borrowing from the other.
+
+    Every other job lets the fresh one climb first, which is the way out of the leader's local optimum.
+    """
+    summation, alarm, maxed = plan.summation, plan.alarm, plan.landscape.maxed
+    if not (summation and plan.summed_blocks) or alarm() and len(shortlist):
         return
-    summation, alarm = plan.summation, plan.alarm
-    leader = shortlist.ranked()[0][0] if len(shortlist) else fresh
-    start, other = (fresh, leader) if job.number % 2 else (leader, fresh)
-    check_work = min(work / 8, summation.cost) if summation.is_exact else work / 50
-    climb, seen = (
-        Climb(summation, plan.summed_blocks, check_work, start, job.stream),
-        Shortlist(shortlist.top, plan.landscape.maxed),
-    )
+    start = partial(Climb, summation, plan.summed_blocks, max(work / 8, 2e6), shortlist.top)
+    climb, rival, offset = start(fresh, job.stream.branch("fresh")), None, 0.0
     if job.number % 2:
-        climb.ascend(population, seen, lambda: climb.work > work / 2 or alarm())
-    if climb.score > -np.inf:
-        climb.borrow(other, ~plan.landscape.maxed & (other != start), seen, lambda: climb.work > work or alarm())
-        climb.ascend(population, seen, lambda: climb.work > work or alarm())
-    if climb.score > -np.inf:
-        shortlist.add(climb.summit(), climb.score)
-    for codes, score in seen.ranked():
-        if score > shortlist.floor and not shortlist.holds(codes) and not alarm():
-            shortlist.add(codes, summation.weigh(codes, 1, job.stream.next()).score)
+        climb.ascend(population, lambda: climb.work > work / 2 or alarm())
+    if len(shortlist) and not alarm():
+        leader, recorded = shortlist.leader
+        rival = start(leader, job.stream.branch("leader"))
+        work -= climb.work + rival.work
+        if climb.score == -np.inf or rival.score + 2 * np.hypot(rival.stderr, climb.stderr) >= climb.score:
+            climb, rival = rival, climb
+        if not summation.is_exact and max(climb.score, rival.score) > -np.inf:
+            # The leader's record was the luckiest of many estimates. Gains count from it, or none would ever show.
+            offset = max(recorded - climb.score, 0)
+        work += climb.work
+    if rival and rival.score > -np.inf:
+        other = rival.summit()
+        climb.borrow(other, ~maxed & (other != climb.summit()), lambda: climb.work > work or alarm())
+    climb.ascend(population, lambda: climb.work > work or alarm())
+    if climb.score == -np.inf:
+        return
+    candidates = [(climb.summit(), climb.score), *climb.seen.ranked()]
+    for rank, (codes, score) in enumerate(candidates):
+        if score + offset > shortlist.floor and not shortlist.holds(codes) and not (rank and alarm()):
+            is_true = not (climb.estimated and summation.is_exact)
+            shortlist.add(codes, score + offset if is_true else summation.total(summation.held(codes)))

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from sampinf.exact.ranking import Shortlist, margin
-from sampinf.model.indexed import Codes, Ints
+from sampinf.model.indexed import Bools, Codes, Ints
 from sampinf.problem.graph import components
 from sampinf.problem.order import ENTRY_COST, find_order
 from sampinf.problem.streams import Stream
@@ -26,13 +26,17 @@ _REGION_ENTRIES = 5e4
 class Climb:
     """One candidate on its way up. A move is judged exactly if that costs at most `check_work`."""
 
-    def __init__(self, summation: Summation, blocks: Blocks, check_work: float, codes: Codes, stream: Stream) -> None:
+    def __init__(
+        self, summation: Summation, blocks: Blocks, check_work: float, top: int, codes: Codes, stream: Stream
+    ) -> None:
         self._summation, self._landscape, self._blocks = summation, summation.landscape, blocks
         self._check_work, self._stream, self._rng = check_work, stream, np.random.default_rng(stream.key % 2**64)
         self._regions = Regions(self._landscape, self._landscape.maxed, _REGION_ENTRIES, self._rng)
         self._refused: set[bytes] = set()
         self._totals: dict[bytes, float] = {}
         self._work = 0.0
+        self.seen = Shortlist(top, self._landscape.maxed)  # candidates left behind or refused
+        self.estimated = False  # whether any score here rests on a gain that was not exact
         self._weigh(codes)
 
     @property
@@ -42,7 +46,6 @@ class Climb:
     def _weigh(self, codes: Codes) -> None:
         self._stream, self._work = self._stream.next(), self._work + self._summation.cost
         self.score, self.stderr, self._chains = self._summation.weigh(codes, CHAINS, self._stream)
-        self._drifted = False  # whether `score` has gains in it that were only estimated
 
     def _sweep(self, chains: Codes, temperature: float, sweeps: int) -> Codes:
         lanes, self._stream = chains.T.copy(), self._stream.next()
@@ -51,11 +54,8 @@ class Climb:
         return lanes.T.copy()
 
     def summit(self) -> Codes:
-        """The candidate, weighed anew if need be, with likely states for the summed variables."""
-        codes = self._sweep(self._chains[:1], 0.0, 3)[0]
-        if self._drifted:
-            self._weigh(codes)
-        return codes
+        """The candidate, with likely states for the summed variables."""
+        return self._sweep(self._chains[:1], 0.0, 3)[0]
 
     def _total(self, codes: Codes, region: Ints, chosen: Ints, closed: bool) -> float:
         """The `chosen` factors summed over `region`. NaN if that is too much work."""
@@ -103,7 +103,7 @@ class Climb:
         ratios = np.exp(np.array(gains) - max(gains))
         return max(gains) + np.log(ratios.mean()) - ratios.std() / ratios.mean() / np.sqrt(_JUDGES)
 
-    def consider(self, changed: Ints, states: Codes, shortlist: Shortlist) -> bool:
+    def consider(self, changed: Ints, states: Codes) -> bool:
         """Give the `changed` variables these states, if that is better."""
         if (key := changed.tobytes() + states.tobytes()) in self._refused or self.score == -np.inf:
             return False
@@ -113,12 +113,12 @@ class Climb:
         exact = self._summation.component_cost[touched].sum() <= self._check_work
         gain = self._exact_gain(changed, states, touched) if exact else self._sampled_gain(changed, states, near)
         codes = self._chains[0].copy()
-        codes[changed] = states
+        codes[changed], self.estimated = states, self.estimated or not exact
         if not gain > margin(self.score):
             self._refused.add(key)
-            shortlist.add(codes, self.score + gain)
+            self.seen.add(codes, self.score + gain)
             return False
-        shortlist.add(self._chains[0], self.score)
+        self.seen.add(self._chains[0], self.score)
         moved = self._chains.copy()
         moved[:, changed] = states
         moved = self._sweep(moved, 1.0, 4)
@@ -126,32 +126,34 @@ class Climb:
         self._work += len(moved) * self._landscape.score_cost
         if feasible.sum() >= CHAINS // 2:
             self._chains = moved[np.resize(np.flatnonzero(feasible), CHAINS)]
-            self.score, self._drifted = self.score + gain, self._drifted or not exact
+            self.score += gain
         else:
             self._weigh(codes)
         return True
 
-    def borrow(self, other: Codes, linked: np.ndarray, shortlist: Shortlist, done: Callable[[], bool]) -> None:
+    def borrow(self, other: Codes, linked: Bools, done: Callable[[], bool]) -> None:
         """Consider the states of `other`, one set of differences at a time. The `linked` variables join such sets."""
+        if self.score == -np.inf:
+            return
         differs = self._landscape.maxed & (other != self._chains[0])
         cluster = components(differs | linked, *self._landscape.factors[1:3])
         for root in self._rng.permutation(np.unique(cluster[differs])):
-            if done():
+            if done() or self.score == -np.inf:
                 return
             changed = np.flatnonzero(differs & (cluster == root))
-            self.consider(changed, other[changed], shortlist)
+            self.consider(changed, other[changed])
 
-    def ascend(self, population: Codes, shortlist: Shortlist, done: Callable[[], bool]) -> None:
+    def ascend(self, population: Codes, done: Callable[[], bool]) -> None:
         maxed, turn = self._landscape.maxed, 0
         while self.score > -np.inf and not done():
             turn += 1
             if turn % CHAINS == 0:
                 self._chains = self._sweep(self._chains, 1.0, 1)
-            for proposed in self._regions.propose(self._chains[turn % CHAINS], population, shortlist.top):
+            for proposed in self._regions.propose(self._chains[turn % CHAINS], population, self.seen.top):
                 if self.score > -np.inf and len(changed := np.flatnonzero(maxed & (proposed != self._chains[0]))):
                     linked = np.zeros_like(maxed)
                     linked[self._summation.neighbours(changed)] = True
                     before = self.score
-                    self.borrow(proposed, linked & ~maxed, shortlist, done)
+                    self.borrow(proposed, linked & ~maxed, done)
                     if self.score == before and not done():
-                        self.consider(changed, proposed[changed], shortlist)
+                        self.consider(changed, proposed[changed])

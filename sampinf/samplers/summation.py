@@ -9,7 +9,7 @@ import numpy as np
 
 from sampinf.exact.elimination import Elimination
 from sampinf.model.indexed import Codes, Factors, Ints, starts
-from sampinf.problem.buckets import VARIABLE, lay_out
+from sampinf.problem.buckets import NO_CAP, VARIABLE, lay_out
 from sampinf.problem.graph import components
 from sampinf.problem.order import ENTRY_COST, Order, find_order
 from sampinf.problem.readout import Readout
@@ -30,7 +30,7 @@ class Weighed(NamedTuple):
 
 
 class Summation:
-    """Sums are exact if that fits `allowance`, and otherwise sampled with as much work."""
+    """Sums are exact if that fits `allowance`, and otherwise sampled with a quarter of its work."""
 
     def __init__(self, landscape: Landscape, allowance: Allowance) -> None:
         self.landscape, self._allowance = landscape, allowance
@@ -48,7 +48,7 @@ class Summation:
         owner = self.component[self.variables[layout.buckets[:, VARIABLE]]]
         self.component_cost = np.bincount(owner, ENTRY_COST * layout.sizes() + 500, len(cards))
         self.is_exact = allowance.covers(order, 1)
-        self.cost = 5e5 + min(float(self.component_cost.sum()), allowance.work)  # of `weigh`
+        self.cost = 5e5 + (float(self.component_cost.sum()) if self.is_exact else allowance.work / 4)  # of `weigh`
 
     def order_of(self, problem: Problem) -> Ints:
         """For a problem cut over summed variables."""
@@ -72,16 +72,16 @@ class Summation:
         problem, nothing = self.held(codes), Weighed(-np.inf, 0.0, np.zeros((0, len(codes)), np.uint16))
         if problem.impossible:
             return nothing
-        half = self._allowance._replace(work=self._allowance.work / 2)
+        allowance = self._allowance._replace(**{"max_table": NO_CAP} if self.is_exact else {"work": self.cost / 2})
         order = Order(self.order_of(problem), *(2 * [0.0 if self.is_exact else np.inf]))
-        proposal = Proposal(problem, order, Readout(problem, problem.source), half)
+        proposal = Proposal(problem, order, Readout(problem, problem.source), allowance)
         if proposal.log_bound == -np.inf:
             return nothing
         if proposal.is_exact:
             score, stderr = proposal.log_bound, 0.0
             drawn = np.zeros((len(problem.source), chains), np.uint16)
         else:
-            count = min(half.work / proposal.cost, half.entries / len(codes))
+            count = min(allowance.work / proposal.cost, allowance.entries / len(codes))
             count = max(int(count / _REPLICATES), chains)
             runs = [proposal.particles(count, stream.branch(run), True) for run in range(_REPLICATES)]
             totals = np.array([run.log_totals.sum() for run in runs])

@@ -26,6 +26,8 @@ _JOBS = 4  # in a round
 _PATIENCE, _LEAST_WORK = 4, 4e9  # with no budget, a search ends at so many times the work that found its best
 _SCORING_WORK, _SCORING_SHARE = 3e8, 0.03  # for the sum of one candidate: at most, and of `seconds`
 _SEARCH_SHARE = 0.7  # of the time, if the winner must be weighed afresh
+_SPARE_FINALISTS = 2  # where scores are sampled
+_HOPELESS_GAP = 50.0  # between the bound and the best, from which the bound is seldom worked on
 _BLOCK_CAP, _PAIR_CAP = 64, 1024
 
 
@@ -35,7 +37,7 @@ class Search:
     def __init__(self, call: Call, landscape: Landscape, constant: float, order: Order, top: int) -> None:
         self._call, self.landscape, self._constant, self.order = call, landscape, constant, order
         self._entries, self._max_table = table_entries(call, landscape.factors), call.options.max_table or NO_CAP
-        self.shortlist, self._joint = Shortlist(top, landscape.maxed), None
+        self._joint: Codes | None = None
         self._rest = math.inf  # a bound on all that is not in the shortlist
         self.draws, self.history = 0, []
         self.summation: Summation | None = None
@@ -43,6 +45,7 @@ class Search:
             work = min(_SCORING_SHARE * 1e9 * (call.options.seconds or math.inf), _SCORING_WORK)
             self.summation = Summation(landscape, self._allowance(work, 0.5 / _JOBS))
         self.scores_are_exact = self.summation is None or self.summation.is_exact
+        self.shortlist = Shortlist(top if self.scores_are_exact else top + _SPARE_FINALISTS, landscape.maxed)
         self._deadline = call.deadline * (1 if self.scores_are_exact else _SEARCH_SHARE)
         self._alarm = Alarm(self._deadline - call.elapsed)
 
@@ -51,7 +54,7 @@ class Search:
 
     @property
     def best(self) -> float:
-        return self.shortlist.ranked()[0][1] if len(self.shortlist) else -math.inf
+        return self.shortlist.leader[1] if len(self.shortlist) else -math.inf
 
     @property
     def bound(self) -> float:
@@ -113,9 +116,7 @@ class Search:
                 yield Attempt(number, stream, self._allowance(work, 0.4), 0, 0)
             elif left > 0:
                 share, cost = 0.25 if self.summation else 0.6, plan.annealers[number % len(plan.annealers)].cost
-                draws = min(
-                    max(share * work / cost, _FEWEST_SWEEPS * LANES), np.ceil(left / (first + count - number))
-                )
+                draws = min(max(share * work / cost, _FEWEST_SWEEPS * LANES), np.ceil(left / (first + count - number)))
                 lanes = int(min(LANES, max(draws // _FEWEST_SWEEPS, 1)))
                 sweeps = int(draws // lanes)
                 left -= lanes * sweeps
@@ -123,21 +124,28 @@ class Search:
 
     def anneal(self) -> None:
         call, options, plan = self._call, self._call.options, self._plan()
-        work, spent, found_at, number = _FIRST_WORK, 0.0, 0.0, 0
+        work, spent, found_at, number = max(_FIRST_WORK, 2 * self.summation.cost if self.summation else 0), 0.0, 0.0, 0
+        next_bound = 0.0
         with call.workers() as (workers, progress):
             count = _JOBS if not options.seconds else workers.threads * -(-_JOBS // workers.threads)
             while not (self.is_settled and (number or not len(self.shortlist))):
                 before, started = (self.best, self.shortlist.floor), call.elapsed
                 known = self.shortlist.copy(), self._joint
-                jobs = [(job, *known) for job in self._round(plan, number, count, work, True)]
+                jobs = [(job, *known) for job in self._round(plan, number, count, work, work >= next_bound)]
                 try:
                     for found in workers.map(attempt, plan, jobs):
                         self._absorb(found)
                 except BaseException:
                     self._alarm.ring()
                     raise
+                if work >= next_bound:
+                    next_bound = work * (7 if self._rest - self.best > _HOPELESS_GAP and len(self.shortlist) else 1.5)
                 number, spent = number + count + 1, spent + count * work
-                if self.best > before[0] + margin(before[0]) or self.shortlist.floor > before[1]:
+                if (
+                    self.best > before[0] + margin(before[0])
+                    or self.scores_are_exact
+                    and self.shortlist.floor > before[1]
+                ):
                     found_at = spent
                 patience = max(_PATIENCE * found_at, _LEAST_WORK) if len(self.shortlist) else math.inf
                 done = [self.draws / (options.draws or math.inf), call.elapsed / self._deadline]

@@ -1,0 +1,241 @@
+import itertools
+import math
+import pickle
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+
+import generated
+import numpy as np
+import pytest
+
+import sampinf as si
+from sampinf.tasks import maximisation, search
+
+
+def true_score(model, evidence, assignment, method="enumeration"):
+    """By the probability of the evidence, which shares no code with the search."""
+    evidence, weight = dict(evidence or {}), 1.0
+    for name, state in assignment.items():
+        if isinstance(given := evidence.get(name), si.Likelihood):
+            weight *= given.weights[state]
+        else:
+            assert given is None or state in (given if isinstance(given, set) else {given})
+    return si.probability(model, evidence | dict(assignment), method=method).log10 + math.log10(weight)
+
+
+def some_query(seed, model):
+    rng = np.random.default_rng(seed)
+    return rng.permutation(model.variables)[: rng.integers(1, 7)].tolist() if seed % 2 else None
+
+
+def ranked(result):
+    return [(result.assignment, result.log10), *((entry.assignment, entry.log10) for entry in result.alternatives)]
+
+
+def assert_same_ranking(result, expected, model, evidence):
+    assert [score for _, score in ranked(result)] == pytest.approx([score for _, score in ranked(expected)], abs=1e-8)
+    assert len({tuple(assignment.items()) for assignment, _ in ranked(result)}) == len(ranked(expected))
+    for assignment, score in ranked(result):
+        assert list(assignment) == list(expected.assignment)
+        assert score == pytest.approx(true_score(model, evidence, assignment), abs=1e-8)
+    assert result.log10_bound >= expected.log10 - 1e-8
+
+
+def glass(seed, edges, count, card=2, strength=1.0):
+    rng = np.random.default_rng(seed)
+    states = {f"v{number}": [f"s{state}" for state in range(card)] for number in range(count)}
+    factors = [si.Factor([name], np.exp(rng.normal(0, 0.3, card))) for name in states]
+    factors += [si.Factor([f"v{a}", f"v{b}"], np.exp(rng.normal(0, strength, (card, card)))) for a, b in edges]
+    return si.MarkovNetwork(states, factors)
+
+
+def grid(seed, side, **kinds):
+    edges = [(at, at + 1) for at in range(side * side) if (at + 1) % side]
+    return glass(seed, edges + [(at, at + side) for at in range(side * (side - 1))], side * side, **kinds)
+
+
+def dense(seed, count, **kinds):
+    return glass(seed, list(itertools.combinations(range(count), 2)), count, **kinds)
+
+
+def colouring(edges, count, colours):
+    states = {f"v{number}": list("rgbyw"[:colours]) for number in range(count)}
+    return si.MarkovNetwork(states, [si.Factor([f"v{a}", f"v{b}"], 1 - np.eye(colours)) for a, b in edges])
+
+
+@pytest.mark.parametrize("directed", [True, False])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"method": "elimination"}, {"method": "annealing"}, {"method": "annealing", "max_table": 1, "draws": 2000}],
+    ids=["auto", "elimination", "annealing", "annealing-by-single-variables"],
+)
+def test_every_method_agrees_with_enumeration(directed, options):
+    for seed in range(24):
+        model, evidence = generated.question(seed, directed)
+        query, top = some_query(seed, model), (1, 1, 5, 40)[seed // 2 % 4]
+        expected = si.most_probable(model, evidence, query, top=top, method="enumeration")
+        result = si.most_probable(model, evidence, query, top=top, seed=seed, threads=1, **options)
+        assert_same_ranking(result, expected, model, evidence)
+        assert result.method == options.get("method", "elimination")
+        assert result.optimal or "max_table" in options
+        assert result.log10_stderr == 0
+
+
+@pytest.mark.parametrize("query", [None, [f"v{number}" for number in range(0, 16, 2)]], ids=["map", "mmap"])
+def test_branch_and_bound_ranks_what_elimination_cannot_hold(query):
+    for seed in range(3):
+        model = dense(seed, 16)
+        expected = si.most_probable(model, query=query, top=4, method="enumeration")
+        result = si.most_probable(model, query=query, top=4, memory_mb=0.2, seed=seed)
+        assert "would need" in result.reason
+        assert_same_ranking(result, expected, model, None)
+
+
+def test_annealing_reaches_the_optimum_of_a_frustrated_grid_without_proving_it():
+    model = grid(0, 14)
+    result = si.most_probable(model, method="annealing", max_table=8, draws=4000, seed=0)
+    assert (result.method, result.draws, result.optimal, result.exact) == ("annealing", 4000, False, False)
+    assert result.log10 == pytest.approx(si.most_probable(model, method="elimination").log10)
+    assert result.log10_bound > result.log10
+    assert "not proved" in str(result)
+    assert result.history[-1].value[0] == pytest.approx(result.log10)
+
+
+def test_marginal_map_is_not_read_off_the_map():
+    model = si.MarkovNetwork({name: ["0", "1"] for name in "ab"}, [si.Factor(["a", "b"], [[0.4, 0], [0.3, 0.3]])])
+    for method in ("auto", "enumeration", "annealing"):
+        assert si.most_probable(model, method=method).assignment == {"a": "0", "b": "0"}
+        result = si.most_probable(model, query="a", method=method)
+        assert (result.assignment, result.posterior) == ({"a": "1"}, pytest.approx(0.6))
+
+
+@pytest.fixture
+def wide_sums(monkeypatch):
+    """A weakly coupled grid, of which nothing is summed out beforehand, and its best two by elimination."""
+    model, query = grid(3, 9, strength=0.6), [f"v{number}" for number in range(4, 81, 7)]
+    expected = si.most_probable(model, query=query, top=2, method="elimination")
+    projected = {name: si.most_probable(model).assignment[name] for name in query}
+    assert projected != expected.assignment
+    monkeypatch.setattr(maximisation, "_WHOLE_SUM_ENTRIES", 1)
+    monkeypatch.setattr(maximisation, "_PART_SUM_ENTRIES", 1)
+    return model, query, expected
+
+
+def test_climbing_finds_the_marginal_map_with_exact_scores(wide_sums):
+    model, query, expected = wide_sums
+    result = si.most_probable(model, query=query, top=2, method="annealing", max_table=16, draws=3000, seed=0)
+    assert [assignment for assignment, _ in ranked(result)] == [assignment for assignment, _ in ranked(expected)]
+    assert (result.log10, result.log10_stderr) == (pytest.approx(expected.log10), 0)
+
+
+def test_a_sampled_score_has_an_honest_error():
+    model, query = dense(1, 22, strength=0.25), ["v0", "v1", "v2", "v3"]
+    expected = si.most_probable(model, query=query, method="elimination")
+    errors = []
+    for seed in range(4):
+        result = si.most_probable(model, query=query, memory_mb=1, draws=1000, seed=seed)
+        assert result.log10_stderr > 0 and not result.optimal and result.log10_bound >= expected.log10
+        assert result.assignment == expected.assignment
+        errors.append((result.log10 - expected.log10) / result.log10_stderr)
+    assert max(map(abs, errors)) < 4 and abs(np.mean(errors)) < 2
+
+
+def test_helpers_of_noisy_gates_are_summed_out():
+    causes = [si.Node(f"c{number}", ["no", "yes"], table=[0.7, 0.3]) for number in range(8)]
+    names = [cause.name for cause in causes]
+    gate = si.Node("effect", ["no", "yes"], names, table=si.NoisyOr(np.linspace(0.1, 0.6, 8), leak=0.05))
+    model, evidence = si.BayesianNetwork([*causes, gate]), {"effect": "yes"}
+    expected = si.most_probable(model, evidence, top=3, method="enumeration")
+    for method in ("auto", "annealing"):
+        assert_same_ranking(si.most_probable(model, evidence, top=3, method=method, seed=0), expected, model, evidence)
+
+
+def test_a_gate_of_200_causes_is_never_expanded():
+    causes = [si.Node(f"c{number}", ["no", "yes"], table=[0.99, 0.01]) for number in range(200)]
+    strengths = np.linspace(0.1, 0.9, 200)
+    gate = si.Node("effect", ["no", "yes"], [cause.name for cause in causes], table=si.NoisyOr(strengths, leak=0.001))
+    result = si.most_probable(si.BayesianNetwork([*causes, gate]), {"effect": "yes"}, draws=2000, seed=0)
+    assert [name for name, state in result.assignment.items() if state == "yes"] == ["c199"]
+    assert result.log10 == pytest.approx(math.log10(0.99**199 * 0.01 * (1 - 0.999 * 0.1)))
+
+
+def test_soft_findings_are_assigned_and_observed_ones_only_on_request():
+    net = si.load(generated.__file__.replace("tests/generated.py", "examples/asia.bif"))
+    evidence = {"xray": si.Likelihood({"yes": 0.9, "no": 0.1}), "smoke": {"yes", "no"}, "dysp": "yes"}
+    assert set(net.variables) - set(si.most_probable(net, evidence).assignment) == {"dysp"}
+    assert si.most_probable(net, evidence, ["dysp"]).assignment == {"dysp": "yes"}
+    everything = dict.fromkeys(net.variables, "no")
+    for method in ("auto", "enumeration", "elimination", "annealing"):
+        result = si.most_probable(net, everything, top=3, method=method)
+        assert (result.assignment, result.alternatives, result.method != "auto") == ({}, (), True)
+        assert result.log10 == pytest.approx(si.probability(net, everything).log10)
+
+
+@pytest.mark.parametrize("method", ["auto", "enumeration", "elimination", "annealing"])
+@pytest.mark.parametrize("query", [None, ["v0"]])
+def test_an_impossible_model_raises(method, query):
+    with pytest.raises(si.ImpossibleEvidenceError):
+        si.most_probable(colouring(itertools.combinations(range(4), 2), 4, 3), query=query, method=method)
+
+
+def test_a_search_that_finds_nothing_raises():
+    pigeons = colouring(itertools.combinations(range(40), 2), 40, 5)
+    with pytest.raises((si.NotConvergedError, si.ImpossibleEvidenceError)):
+        si.most_probable(pigeons, method="annealing", max_table=1, draws=300, seed=0)
+
+
+def test_annealing_crosses_hard_constraints():
+    rng = np.random.default_rng(0)
+    hidden, pairs = rng.integers(3, size=150), rng.integers(150, size=(700, 2))
+    model = colouring([(a, b) for a, b in pairs if hidden[a] != hidden[b]], 150, 3)
+    result = si.most_probable(model, method="annealing", seed=0)
+    assert (result.log10, result.optimal) == (0, True)
+    assert true_score(model, None, result.assignment, "elimination") == 0
+
+
+@pytest.mark.parametrize("query", [None, [f"v{number}" for number in range(0, 40, 2)] + ["v1", "v3", "v5", "v7"]])
+def test_the_same_seed_and_draws_give_the_same_bits_anywhere(query):
+    model = dense(2, 40)
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        places = [{"threads": 1}, {"threads": 3}, {"executor": pool}]
+        results = [si.most_probable(model, query=query, top=3, draws=3000, seed=5, **place) for place in places]
+    assert len({repr((ranked(result), result.log10_bound, result.draws)) for result in results}) == 1
+
+
+def test_ctrl_c_gives_the_best_so_far(monkeypatch):
+    calls, real = itertools.count(), search.attempt
+
+    def interrupting(*job):
+        if next(calls) == 3:
+            raise KeyboardInterrupt
+        return real(*job)
+
+    monkeypatch.setattr(search, "attempt", interrupting)
+    model = dense(0, 60)
+    with pytest.raises(si.Interrupted) as caught:
+        si.most_probable(model, threads=1, seed=0)
+    result = caught.value.result
+    assert result.interrupted
+    assert result.log10 == pytest.approx(true_score(model, None, result.assignment, "elimination"))
+
+
+def test_a_result_pickles_before_its_posterior_is_known():
+    model, evidence = generated.question(1, True)
+    result = pickle.loads(pickle.dumps(si.most_probable(model, evidence)))
+    assert result.log10_posterior == pytest.approx(result.log10 - si.probability(model, evidence).log10)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "error", "message"),
+    [
+        ({"top": 0}, si.OptionError, "top must be"),
+        ({"top": 1.5}, si.OptionError, "top must be"),
+        ({"method": "gibbs"}, si.OptionError, "enumeration, elimination, annealing"),
+        ({"query": []}, si.EvidenceError, "names no variable"),
+        ({"method": "elimination"}, si.TooLargeError, "elimination needs"),
+        ({"method": "enumeration"}, si.TooLargeError, "enumeration needs"),
+    ],
+)
+def test_refusals(arguments, error, message):
+    with pytest.raises(error, match=message):
+        si.most_probable(dense(0, 50), **arguments)
