@@ -93,7 +93,7 @@ def test_branch_and_bound_ranks_what_elimination_cannot_hold(query):
 
 def test_annealing_reaches_the_optimum_of_a_frustrated_grid_without_proving_it():
     model = grid(0, 14)
-    result = si.most_probable(model, method="annealing", max_table=8, draws=4000, seed=0)
+    result = si.most_probable(model, method="annealing", max_table=2, draws=4000, seed=0)
     assert (result.method, result.draws, result.optimal, result.exact) == ("annealing", 4000, False, False)
     assert result.log10 == pytest.approx(si.most_probable(model, method="elimination").log10)
     assert result.log10_bound > result.log10
@@ -111,8 +111,8 @@ def test_marginal_map_is_not_read_off_the_map():
 
 @pytest.fixture
 def wide_sums(monkeypatch):
-    """A weakly coupled grid, of which nothing is summed out beforehand, and its best two by elimination."""
-    model, query = grid(3, 9, strength=0.6), [f"v{number}" for number in range(4, 81, 7)]
+    """A grid of which nothing is summed out beforehand, and its best two by elimination."""
+    model, query = grid(3, 9), [f"v{number}" for number in range(4, 81, 5)]
     expected = si.most_probable(model, query=query, top=2, method="elimination")
     projected = {name: si.most_probable(model).assignment[name] for name in query}
     assert projected != expected.assignment

@@ -56,11 +56,14 @@ def relax(factors: Factors, order: Order, maxed: Bools, allowance: Allowance, st
     """
     is_exact = allowance.covers(order, 1) and order.work <= allowance.max_table
     sized = fit(factors, order, allowance._replace(work=allowance.work / (1 if is_exact else _MORE_ROUNDS)))
-    elimination = Elimination(factors, sized.layout)
-    if sized.rounds:
+    elimination = Elimination(factors, sized.layout, 1.0 - maxed)
+    unmatched = elimination.up()
+    if sized.rounds and unmatched > -np.inf and not stop():
         rounds = min(_MORE_ROUNDS * sized.rounds, _MOST_ROUNDS) if sized.rounds > 1 else 3
         schedule = np.median(spans(factors)) * np.geomspace(0.1, max(0.001, 0.1 / 3**rounds), rounds)
         elimination.cool(np.where(maxed, temperature, 1.0) for temperature in schedule if not stop())
-    elimination.temperatures = 1.0 - maxed
-    elimination.up()
+        elimination.temperatures = 1.0 - maxed
+        if elimination.up() > unmatched:  # soft maxima can mislead where many assignments tie
+            elimination.values[factors.table_start[-1] :] = 0
+            elimination.up()
     return elimination

@@ -61,7 +61,7 @@ class Annealer:
         """Falling temperatures, and the share of the whole length at which each lies."""
         scales = spans(self._landscape.factors)
         degree = len(self._landscape.factors.scopes) / len(self._landscape.maxed)
-        hottest, coldest = np.quantile(scales, 0.95) * np.sqrt(degree), np.quantile(scales, 0.1) / 50
+        hottest, coldest = np.quantile(scales, 0.95) * np.sqrt(max(degree, 1)), np.quantile(scales, 0.1) / 50
         temperatures = np.geomspace(hottest, max(coldest, hottest * 1e-12), _PILOT_STEPS)
         codes, scores = self._starts(_PILOT_LANES, stream), []
         for step, temperature in enumerate(temperatures):
