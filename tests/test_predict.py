@@ -277,7 +277,7 @@ def test_the_same_bits_on_any_workers_and_in_any_blocks(options, route, monkeypa
     with ThreadPoolExecutor(2) as pool:
         same(run(cases, executor=pool))
     same(run(cases[::-1])[::-1])
-    monkeypatch.setattr(reader, "BLOCK_CELLS", 30)
+    monkeypatch.setattr(reader, "BLOCK_CELLS", 100)
     monkeypatch.setattr(survey, "KEPT_BYTES", 0)
     cases.to_csv(tmp_path / "cases.csv", index_label="id")
     same(run(tmp_path / "cases.csv"))
@@ -341,7 +341,7 @@ def test_the_command_keeps_the_input_as_text(tmp_path, capsys):
 @pytest.mark.parametrize("rows", [0, 50])
 @pytest.mark.parametrize("kind", ["csv", "csv.gz", "xlsx", "parquet", "json", "txt"])
 def test_the_command_streams_to_every_format(kind, rows, tmp_path, monkeypatch):
-    monkeypatch.setattr(reader, "BLOCK_CELLS", 80)
+    monkeypatch.setattr(reader, "BLOCK_CELLS", 200)
     asia_cases(50)[:rows].to_csv(tmp_path / "in.csv", index_label="id")
     output = tmp_path / f"out.{kind}"
     assert command(tmp_path / "in.csv", "-o", output, *["--format", "table"] * (kind == "txt")) == 0
@@ -355,9 +355,27 @@ def test_the_command_streams_to_every_format(kind, rows, tmp_path, monkeypatch):
         np.testing.assert_allclose(written["lung=yes"], si.predict(ASIA, asia_cases(50), "lung")["lung=yes"], 1e-9)
 
 
+@pytest.mark.parametrize("kind", ["csv", "xlsx", "json"])
+def test_the_command_passes_on_any_type_of_column(kind, tmp_path):
+    cases = {"day": [pd.Timestamp("2024-03-15")], "ratio": [np.inf], "tags": [["a"]], "xray": ["yes"]}
+    pd.DataFrame(cases).to_parquet(tmp_path / "in.parquet")
+    assert command(tmp_path / "in.parquet", "-o", output := tmp_path / f"out.{kind}") == 0
+    row = {"csv": pd.read_csv, "xlsx": pd.read_excel, "json": pd.read_json}[kind](output).iloc[0]
+    assert str(row.day).startswith("2024-03-15") and str(row.tags) == "['a']" and row.status == "ok"
+    assert b"Infinity" not in output.read_bytes()
+
+
+@pytest.mark.parametrize("kind", ["json", "parquet"])
+def test_columns_of_one_name_both_survive(kind, tmp_path):
+    (tmp_path / "in.csv").write_text("note,note,note,xray\na,b,c,yes\n")
+    assert command(tmp_path / "in.csv", "-o", output := tmp_path / f"out.{kind}") == 0
+    row = getattr(pd, f"read_{kind}")(output).iloc[0]
+    assert row[:3].to_dict() == {"note": "a", "note (input)": "b", "note (input 2)": "c"}
+
+
 @pytest.mark.parametrize("module, name", [(together, "_solve"), (spreadsheet, "_frame_lines")])
 def test_ctrl_c_on_the_command_line_leaves_the_old_file_whole(module, name, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(reader, "BLOCK_CELLS", 40)
+    monkeypatch.setattr(reader, "BLOCK_CELLS", 100)
     asia_cases(50).to_csv(tmp_path / "in.csv", index_label="id")
     assert command(tmp_path / "in.csv", "-o", tmp_path / "out.csv") == 0
     whole = (tmp_path / "out.csv").read_text()

@@ -68,10 +68,10 @@ def write_text(text: str, path: str | None) -> None:
 
 def json_text(fields: Mapping[str, Any]) -> str:
     """An object with a field on each line. JSON has no infinity, so that is null."""
-    return "{\n" + ",\n".join(f"  {json.dumps(name)}: {_json(value)}" for name, value in fields.items()) + "\n}"
+    return "{\n" + ",\n".join(f"  {json.dumps(name)}: {json_value(value)}" for name, value in fields.items()) + "\n}"
 
 
-def _json(value: Any) -> str:
+def json_value(value: Any) -> str:
     try:
         return json.dumps(value, allow_nan=False, default=_plain)
     except ValueError:  # rare, and walking through millions of draws to find out would be slow
@@ -79,7 +79,9 @@ def _json(value: Any) -> str:
 
 
 def _plain(value: Any) -> Any:
-    return dict(value) if isinstance(value, Mapping) else value.tolist()
+    if isinstance(value, Mapping):
+        return dict(value)
+    return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 def _finite(value: Any) -> Any:

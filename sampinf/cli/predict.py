@@ -1,18 +1,18 @@
 """The posteriors of the query for every row of a table of cases."""
 
-import json
 import signal
 import sys
 import threading
 from argparse import ArgumentParser, Namespace
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, contextmanager, nullcontext
+from itertools import count, filterfalse
 from typing import TYPE_CHECKING
 
 from sampinf.cli.evidence import add_query, intervened, read_query
 from sampinf.cli.messages import say
 from sampinf.cli.options import add_model, add_options, load_model, task_options
-from sampinf.cli.output import add_output, output_format
+from sampinf.cli.output import add_output, json_value, output_format
 from sampinf.cli.paths import InputFile, partial_name
 from sampinf.errors import OptionError
 from sampinf.formats.files import Instead, atomic_write
@@ -43,7 +43,7 @@ def run(args: Namespace) -> None:
         raise OptionError("predict needs the variables to predict: give -q or --query-file")
     with task_options(args) as options:
         prediction = Prediction(model, args.cases, query, options)  # type: ignore[arg-type]
-        table = _Table(prediction, is_slow=kind in ("xlsx", "json", "table"))
+        table = _Table(prediction, kind)
 
         def instead() -> str | None:
             return partial_name(args.output) if table.interrupted else None
@@ -62,9 +62,10 @@ def run(args: Namespace) -> None:
 class _Table:
     """The input's columns and then the answer's. Ctrl-C ends it after a whole row."""
 
-    def __init__(self, prediction: "Prediction", is_slow: bool) -> None:
-        self._prediction, self._is_slow = prediction, is_slow
-        self._names = _apart(list(map(str, prediction.survey.cases.columns)), prediction.columns)
+    def __init__(self, prediction: "Prediction", kind: str) -> None:
+        self._prediction, self._is_slow = prediction, kind in ("xlsx", "json", "table")
+        names = list(map(str, prediction.survey.cases.columns))
+        self._names = _apart(names, prediction.columns, unique=kind in ("json", "parquet"))
         self.rows, self.interrupted = 0, False
 
     def blocks(self) -> Generator["pd.DataFrame", None, None]:
@@ -89,18 +90,20 @@ class _Table:
             self.interrupted = self.rows < prediction.survey.rows
 
 
-def _apart(names: list[str], answers: list[str]) -> list[str]:
-    """The input's column names, none of them one of the answer's."""
-    taken, clashes = {*names, *answers}, set(names) & set(answers)
-    renamed = {}
-    for name in filter(clashes.__contains__, names):
-        renamed[name] = name
-        while renamed[name] in taken:
-            renamed[name] += " (input)"
-    for name, other in list(renamed.items())[:1]:
-        more = f", and likewise {len(renamed) - 1:,} more" if len(renamed) > 1 else ""
-        say(f"the answer has a column {name!r} of its own, so the input's is written as {other!r}{more}")
-    return [renamed.get(name, name) for name in names]
+def _apart(names: list[str], answers: list[str], unique: bool) -> list[str]:
+    """The input's column names, with none that the answer has and, if they must be `unique`, none twice."""
+    taken, barred, written = {*names, *answers}, set(answers), []
+    for name in names:
+        if name in barred:
+            name = next(filterfalse(taken.__contains__, (f"{name} (input{f' {n}' * (n > 1)})" for n in count(1))))
+            taken.add(name)
+        elif unique:
+            barred.add(name)
+        written.append(name)
+    if renamed := [(old, new) for old, new in zip(names, written, strict=True) if old != new]:
+        more = f", and likewise {len(renamed) - 1:,} more" if renamed[1:] else ""
+        say(f"the name {renamed[0][0]!r} is taken, so the input's column is written as {renamed[0][1]!r}{more}")
+    return written
 
 
 @contextmanager
@@ -130,7 +133,7 @@ def _json(blocks: Iterable["pd.DataFrame"]) -> Iterator[str]:
     lead = "[\n"
     for block in blocks:
         names = list(block)
-        if lines := [json.dumps(dict(zip(names, row, strict=True)), default=str) for row in plain_rows(block)]:
+        if lines := [json_value(dict(zip(names, row, strict=True))) for row in plain_rows(block)]:
             yield lead + ",\n".join(lines)
             lead = ",\n"
     yield "\n]\n" if lead == ",\n" else "[]\n"
@@ -139,5 +142,5 @@ def _json(blocks: Iterable["pd.DataFrame"]) -> Iterator[str]:
 def _aligned(blocks: Iterable["pd.DataFrame"]) -> Iterator[str]:
     """Each block under its own header."""
     for block in blocks:
-        text = block.to_string(index=False, na_rep="", float_format="{:.4g}".format) if len(block) else "  ".join(block)
-        yield text + "\n"
+        text = block.to_string(index=False, na_rep="", float_format="{:.4g}".format)
+        yield (text if len(block) else "  ".join(block.columns)) + "\n"

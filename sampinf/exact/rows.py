@@ -150,8 +150,9 @@ class Rows:
     def _run(self, values: Floats, codes: Codes, weights: Floats, counts: Floats) -> Solution:
         rows = codes.shape[1]
         solution = Solution(np.zeros(rows), np.zeros((self.structure.cards[self.wanted].sum(), rows)))
-        plan = (*self.layout, self._settled, self._targets)
-        solve_rows(*plan, values, codes, weights, *solution, counts, *self.space(rows))
+        solve_rows(
+            *self.layout, self._settled, self._targets, values, codes, weights, *solution, counts, *self.space(rows)
+        )
         return solution
 
 
@@ -164,7 +165,7 @@ def _order_of(structure: Factors, free: Bools, allowance: float, uses: float) ->
     inside = free[scopes]
     graph = structure._replace(
         cards=cards[free],
-        scope_start=np.unique(starts(inside)[scope_start]),
+        scope_start=np.unique(starts(inside.astype(np.int64))[scope_start]),
         scopes=(free.cumsum() - 1)[scopes[inside]],
     )
     order = find_order(graph, allowance, uses=uses)

@@ -9,6 +9,8 @@ import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from datetime import date, time, timedelta
+from numbers import Number
 from typing import IO, TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -107,6 +109,8 @@ def _frame_lines(frame: "pd.DataFrame", separator: str) -> "pa.Buffer":
     pieces: list[Any] = []  # Arrow arrays of cells, or (labels, codes)
     for _, series in frame.items():
         column = _arrow_column(series)
+        if pa.types.is_nested(column.type) or isinstance(column.type, pa.BaseExtensionType):
+            column = pa.array([None if cell is None else str(cell) for cell in column.to_pylist()], text)
         if pa.types.is_floating(column.type) or pa.types.is_integer(column.type) or _is_plain_ids(column):
             pieces.append(column.cast(text).fill_null(""))
             continue
@@ -190,8 +194,9 @@ def _write_xlsx(blocks: Iterable[Block], file: IO[bytes]) -> None:
 def _xlsx_cell(sheet: Any, value: Any) -> Any:
     if isinstance(value, float) and math.isinf(value) or getattr(value, "tzinfo", None):
         value = str(value)  # a sheet has neither infinities nor time zones
-    if not isinstance(value, str):
+    if value is None or isinstance(value, Number | np.bool_ | date | time | timedelta):
         return value
+    value = str(value)
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
 
     if len(value) > XLSX_LETTERS or ILLEGAL_CHARACTERS_RE.search(value):

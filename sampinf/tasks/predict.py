@@ -64,7 +64,7 @@ class Prediction:
         if len(set(self.columns)) < len(self.columns):
             twice = Counter(self.columns).most_common(1)[0][0]
             raise EvidenceError(f"two states of the query would both have a column called {twice!r}; rename one")
-        self.survey = Survey(Cases(cases, model.states, exclude=names, uncertain=True))
+        self.survey = Survey(Cases(cases, model.states, exclude=names, uncertain=True), added=len(self.columns))
         self._solver, self._states = Solver(call, model, wanted, self.survey), len(states)
         self.tally = Tally()
 

@@ -115,9 +115,12 @@ class Cases:
         weights[code] = 1
         return weights
 
-    def blocks(self, size: int | None = None) -> Iterator[CaseBlock]:
-        """Every case, in order, in blocks of at most `size` rows. No block is empty."""
-        size = size or max(1, BLOCK_CELLS // max(1, len(self.variables)))
+    def blocks(self, size: int | None = None, added: int = 0) -> Iterator[CaseBlock]:
+        """Every case, in order, in blocks of at most `size` rows. No block is empty.
+
+        The default size leaves room for as many further columns as are to be `added`.
+        """
+        size = size or max(1, BLOCK_CELLS // max(1, len(self.variables) + added))
         for whole, lines in self.pieces():
             for start in range(0, len(whole), size):
                 rows = whole if len(whole) <= size else whole.iloc[start : start + size]

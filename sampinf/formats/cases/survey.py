@@ -1,6 +1,7 @@
 """A first pass over a table, so that one plan can be made for all of its rows."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -13,15 +14,18 @@ FIRST_ROWS = 5
 
 
 class Survey:
-    """`observed` and `gaps` say which of the cases' variables have a state in some row, and which lack one."""
+    """`observed` and `gaps` say which of the cases' variables have a state in some row, and which lack one.
 
-    def __init__(self, cases: Cases) -> None:
-        self.cases, self.rows = cases, 0
+    Its blocks leave room for `added` columns.
+    """
+
+    def __init__(self, cases: Cases, added: int) -> None:
+        self.cases, self.rows, self._read = cases, 0, partial(cases.blocks, added=added)
         self.observed, self.gaps = np.zeros((2, len(cases.variables)), np.bool_)
         self.first = np.zeros((len(cases.variables), 0), np.int16)  # the codes of the first few rows
         self._kept: list[CaseBlock] = []
         size = 0
-        for block in cases.blocks():
+        for block in self._read():
             self.rows += len(block.rows)
             self.observed |= block.codes.max(axis=1) > UNOBSERVED
             self.gaps |= (block.codes == UNOBSERVED).any(axis=1)
@@ -38,7 +42,7 @@ class Survey:
             yield from self._kept
             return
         changed, rows = FormatError(self.cases.origin, None, "the file changed while it was being read"), 0
-        for block in self.cases.blocks():
+        for block in self._read():
             rows += len(block.rows)
             if (block.codes[~self.gaps] == UNOBSERVED).any() or (block.codes[~self.observed] > UNOBSERVED).any():
                 raise changed

@@ -45,7 +45,7 @@ class Solver:
         """Some of the rows of `cells` [column, row] at a time, with their scores. `waiting` rows share the time."""
         alone = np.ones(cells.shape[1], np.bool_)
         if self._together:
-            alone = (cells >= self._cards).any(axis=0)  # an uncertain cell
+            alone[:] = (cells >= self._cards).any(axis=0)  # an uncertain cell
             plain = cells if self._survey.observed.all() else cells[self._survey.observed]
             plain = plain.compress(~alone, axis=1) if alone.any() else plain
             yield from _placed(np.flatnonzero(~alone), self._together.scores(workers, plain))
