@@ -65,14 +65,14 @@ def answer(
         extra = ("diagnostics",) * args.diagnostics
         write_text(json_text({**fields(result), **attributes(result, *RUN_FIELDS, *extra)}), output)
     elif kind == "table":
-        write_text("\n".join([result.to_text(), *_diagnostics(args, result)]), output)
+        write_text("\n".join([result.to_text(), *diagnostic_lines(args, result)]), output)
     else:
         if kind == "uai" and uai is not None:
             write_text(uai(result), output)
         else:
             write_table(blocks(result), output, kind)
         # These formats have no place for anything but the numbers.
-        for line in [result.provenance()] * sys.stderr.isatty() + _diagnostics(args, result):
+        for line in [result.provenance()] * sys.stderr.isatty() + diagnostic_lines(args, result):
             say(line)
     if plot is not None:
         sampinf.plots.save(_figure(args, result), plot)
@@ -90,7 +90,7 @@ def attributes(result: object, *names: str) -> dict[str, Any]:
     return {name: getattr(result, name) for name in names}
 
 
-def _diagnostics(args: Namespace, result: Any) -> list[str]:
+def diagnostic_lines(args: Namespace, result: Any) -> list[str]:
     if not args.diagnostics:
         return []
     numbers = (f"{name} {value:.{0 if name == 'ess' else 3}f}" for name, value in result.diagnostics.items())

@@ -5,7 +5,7 @@ import sys
 
 # An option with a value, or one whose name is no English word. A user's own names are in quotes, and are left alone.
 _KEYWORD = re.compile(
-    r"(?<![^\s(`])`?(memory_mb|max_table|table_order|(?:method|tolerance|draws|seconds|seed|threads|top)(?==))\b"
+    r"(?<![^\s(`])`?(memory_mb|max_table|equivalent_sample_size|table_order|(?:method|tolerance|draws|seconds|seed|threads|top)(?==))\b"
     r"""(?:=(?:["'](\w+)["']|([\w.]*)))?`?"""
 )
 

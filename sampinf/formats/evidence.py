@@ -19,7 +19,7 @@ def load_evidence(path: PathLike) -> dict[str, Any]:
     file, text = file_name(path), read_text(path)
     if not _is_json(file, text):
         return _uai_evidence(Words(file, text))
-    given = _parse_json(file, text)
+    given = parse_json(file, text)
     if not isinstance(given, dict):
         raise FormatError(file, None, 'evidence must be one JSON object, such as {"xray": "yes"}')
     return {name: _finding(file, name, value) for name, value in given.items()}
@@ -29,7 +29,7 @@ def load_query(path: PathLike) -> list[str]:
     """The names in a UAI .query file or a JSON list."""
     file, text = file_name(path), read_text(path)
     if _is_json(file, text):
-        names = _parse_json(file, text)
+        names = parse_json(file, text)
         if not isinstance(names, list) or not all(type(name) in (str, int) for name in names):
             raise FormatError(file, None, 'a query must be one JSON list of names, such as ["lung", "tub"]')
         return list(map(str, names))
@@ -68,7 +68,7 @@ def _is_json(file: str, text: str) -> bool:
     return extension(file) == ".json" or text.lstrip().startswith(("{", "["))
 
 
-def _parse_json(file: str, text: str) -> Any:
+def parse_json(file: str, text: str) -> Any:
     def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         result = {}
         for key, value in pairs:

@@ -32,7 +32,7 @@ def batch_means(snapshots: Sequence[Snapshot], batches: int) -> Floats:
 def agreement(skeleton: Skeleton, snapshots: Sequence[Snapshot]) -> Agreement:
     """Split R-hat of the entries, with each sweep's draw of the tables replaced by its mean and variance."""
     halves = batch_means(snapshots, 2).reshape(-1, skeleton.size)
-    if len(snapshots) < 3 or len(halves) < 4:
+    if len(snapshots) < 3:
         return Agreement(np.inf, 0)
     step = max(len(snapshots) * len(snapshots[0].alphas) // _VARIANCE_DRAWS, 1)
     alphas = np.array([snapshot.alphas for snapshot in snapshots[1::step]])

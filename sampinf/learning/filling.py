@@ -16,7 +16,7 @@ from sampinf.problem.partition import partition
 from sampinf.samplers.imputation import impute
 
 _BLOCK_TABLE = 256  # entries
-_CELL_COST = 4.0  # nanoseconds
+_CELL_COST, _BLOCK_COST = 4.0, 1e5  # nanoseconds
 _CELL_BYTES, _COMPLETION_BYTES, _CHAINS_BYTES = 4, 48, 40  # for each variable of a case
 _MOST_COUNT = 2**53
 
@@ -54,6 +54,7 @@ class Filling:
         plans = self.blocks or [self.rows]
         self.cost = len(each) * sum(rows.cost + _CELL_COST * len(data.cells) for rows in plans)  # of one chain
         self.cost += self._completions.cost if self._completions else 0
+        self.cost += _BLOCK_COST * len(self.blocks)
         self.memory = max(rows.memory for rows in plans)  # of one thread
         self._chain_of = np.zeros(len(each), np.int64)
 
@@ -84,8 +85,8 @@ class Filling:
             places = self.skeleton.places(codes) + (self._chain_of[part] * self.skeleton.size + 1)
             places *= self._unsure[:, part]  # the others go to the first count, which is dropped
             counts += np.bincount(places.ravel(), minlength=len(counts))
-        counts = counts[1:].reshape(log_tables.shape)
-        return counts + self._completions.draw(log_tables, rng) if self._completions else counts
+        by_chain = counts[1:].reshape(log_tables.shape)
+        return by_chain + self._completions.draw(log_tables, rng) if self._completions else by_chain
 
     def _fill(self, log_tables: Floats, cells: Codes, filled: Codes, chains: Ints, rng: np.random.Generator) -> Codes:
         if not self.blocks:

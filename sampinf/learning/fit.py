@@ -6,15 +6,14 @@ from functools import cached_property
 from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
-import numpy as np
-
 from sampinf.errors import OptionError, TooLargeError
 from sampinf.estimates.options import Keywords
 from sampinf.estimates.report import Run
+from sampinf.formats.cases import compacted
 from sampinf.learning import dirichlet
 from sampinf.learning.call import Stage
 from sampinf.learning.data import Data, read
-from sampinf.learning.entries import entry_table, label_columns
+from sampinf.learning.learned import Learned
 from sampinf.learning.optimum import Optimum, optimise
 from sampinf.learning.posterior import Posterior
 from sampinf.learning.prior import Prior
@@ -22,10 +21,7 @@ from sampinf.learning.structure import Structure
 from sampinf.model.indexed import Floats
 from sampinf.model.labels import shown
 from sampinf.model.network import BayesianNetwork
-from sampinf.model.summary import counted
-from sampinf.tasks.results.base import Result
 from sampinf.tasks.results.table import Table
-from sampinf.tasks.results.wording import probability_text
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -45,7 +41,7 @@ class Request(NamedTuple):
     keywords: Any
 
 
-class Fit(Result):
+class Fit(Learned):
     """The posterior over a network's tables. Mappings by name hold arrays with the axes of `network().table(name)`.
 
     `credible_interval` is what the cases leave uncertain. `stderr` and `interval` are only the Monte Carlo error of
@@ -55,16 +51,15 @@ class Fit(Result):
     def __init__(self, request: Request, cases: Any, earlier: Data | None = None) -> None:
         call = Stage("learn", request.keywords)
         call.options.require(["gibbs"], "learn")
+        cases = compacted(cases, request.structure.undeclared)
         skeleton = request.structure.skeleton(cases, request.counts, earlier.skeleton if earlier else None)
         if (needed := _ENTRY_BYTES * skeleton.size) > call.memory:
             raise TooLargeError(
                 f"these tables need {needed / 2**20:,.3g} MB, but memory_mb is {call.options.memory_mb:g}"
             )
         self._prior, data = request.prior.alphas(skeleton), read(call, skeleton, cases, request.counts)
-        self._data = earlier.joined(data) if earlier else data
+        super().__init__(earlier.joined(data) if earlier else data)
         self._request = request._replace(keywords={**request.keywords, "seed": call.options.seed})
-        self._skeleton, self.variables, self.findings = skeleton, skeleton.variables, {}
-        self.states, self.parents, self.cases = skeleton.states, skeleton.parents, self._data.cases
         self._found: Posterior | None = None
         self._optima: dict[str, Optimum] = {}
         self._accepted = False  # whether the caller has been told of any doubt, and may have the numbers
@@ -110,6 +105,15 @@ class Fit(Result):
         return self._sampled().run
 
     @property
+    def model(self) -> BayesianNetwork:  # type: ignore[override]
+        return self.network()
+
+    def sampled(self) -> "Fit":
+        """This fit, after any sampling that it had put off, and with any error or warning of that."""
+        self._posterior()
+        return self
+
+    @property
     def seed(self) -> int:
         return int(self._request.keywords["seed"])
 
@@ -119,12 +123,12 @@ class Fit(Result):
             return self._skeleton.network(self._posterior().mean.value)
         return self.optimum(estimate).network
 
-    def optimum(self, estimate: str = "mle") -> Optimum:
-        """The "mode" or the "mle", with its log-likelihood after each iteration of EM."""
+    def optimum(self, estimate: str = "mle", **options: Unpack[Keywords]) -> Optimum:
+        """The "mode" or the "mle", with its log-likelihood after each iteration of EM. `network` gives the latest."""
         if not isinstance(estimate, str) or estimate not in ("mode", "mle"):
             raise OptionError(f'estimate must be "mode" or "mle", or in `network` also "mean", not {shown(estimate)}')
-        if estimate not in self._optima:
-            self._optima[estimate] = optimise(self._request.keywords, self._data, self._prior, estimate)
+        if options or estimate not in self._optima:
+            self._optima[estimate] = optimise(self._request.keywords | options, self._data, self._prior, estimate)
         return self._optima[estimate]
 
     def update(self, cases: Any, **options: Unpack[Keywords]) -> "Fit":
@@ -141,11 +145,6 @@ class Fit(Result):
     def prior(self) -> Mapping[str, Floats]:
         """The prior's alphas."""
         return self._skeleton.named(self._prior)
-
-    @property
-    def counts(self) -> Mapping[str, Floats]:
-        """The cases in which a variable and all of its parents are observed."""
-        return self._skeleton.named(self._data.observed)
 
     @property
     def alpha(self) -> Mapping[str, Floats]:
@@ -183,15 +182,6 @@ class Fit(Result):
         """The 95% Monte Carlo interval of the posterior mean."""
         return self._skeleton.named(*self._posterior().mean[2:])
 
-    @cached_property
-    def unseen(self) -> dict[str, list[tuple[str, ...]]]:
-        """For each variable that has any, the states of its parents that no case shows together with it."""
-        unseen = {}
-        for family, table in zip(self._skeleton.families, self._skeleton.tables(self._data.observed), strict=True):
-            if rows := np.argwhere(table.sum(axis=-1) == 0).tolist():
-                unseen[family.name] = [tuple(map(tuple.__getitem__, family.parent_states, row)) for row in rows]
-        return unseen
-
     def to_arviz(self) -> "xr.Dataset":
         """Draws of each table, over (chain, draw, its parents, state). Every chain is there, reliable or not."""
         from sampinf.estimates.diagnostics import dataset
@@ -212,29 +202,15 @@ class Fit(Result):
 
     def columns(self) -> dict[str, Any]:
         posterior = self._posterior()
-        numbers = self._data.observed, posterior.mean.value, *posterior.credible, posterior.mean.stderr
-        names = "count", "mean", "credible_low", "credible_high", "stderr"
-        return label_columns(self._skeleton) | dict(zip(names, numbers, strict=True))
+        numbers = posterior.mean.value, *posterior.credible, posterior.mean.stderr
+        return self._columns(**dict(zip(("mean", "credible_low", "credible_high", "stderr"), numbers, strict=True)))
 
     def _numbers(self, max_rows: int | None) -> Table:
-        found, observed = self._sampled(), self._data.observed
+        found = self._sampled()
         if found.run.doubt and not self._accepted:
-            notes = [Stage("learn", {}).advice() if not found.remedy else found.remedy]
-            return entry_table("No tables", self._data, [], lambda _: [], 0)._replace(notes=notes)
-        (mean, stderr, _, _), (low, high) = self._posterior().mean, found.credible
-
-        def cells(entry: int) -> list[str]:
-            value, lower, upper, error = (probability_text(row[entry], False) for row in (mean, low, high, stderr))
-            return [f"{observed[entry]:,.10g}", value, f"{lower} to {upper}", *[error] * (not self.exact)]
-
-        header = ["count", "mean", "95% credible interval", *["Monte Carlo stderr"] * (not self.exact)]
-        table = entry_table("Tables", self._data, header, cells, max_rows)
-        return table._replace(notes=[*table.notes, *self.unseen_note()])
-
-    def unseen_note(self) -> list[str]:
-        rows = np.flatnonzero(self._skeleton.row_sums(self._data.observed) == 0)
-        if not len(rows):
-            return []
-        support = "the prior" if self._data.closed else "the prior and on cases with gaps"
-        first = self._skeleton.row_name(self._skeleton.row_start[rows[0]])
-        return [f"Never seen, and resting on {support}: {counted(len(rows), 'row')}, such as {first}"]
+            return Table(f"No tables{self._source()}", [], [], 0, [found.remedy or Stage("learn", {}).advice()])
+        mean, (low, high) = self._posterior().mean, found.credible
+        numbers = {"mean": [mean.value], "95% credible interval": [low, high]}
+        return self._entries(
+            "Tables", numbers | ({} if self.exact else {"Monte Carlo stderr": [mean.stderr]}), max_rows
+        )

@@ -30,7 +30,7 @@ class _Sampling:
         call, chains, last = self.call, self.chains, 0.0
         while chains.sweeps < goal and (call.elapsed + last / 2 < until or not chains.sweeps):
             began = call.elapsed
-            chains.step(goal)
+            chains.step(min(goal, chains.sweeps + max(1e9 * (until - began) / chains.plan.cost, 1)))
             last = call.elapsed - began
             self.progress.update(max(chains.sweeps * share, call.elapsed / call.deadline), note)
 
@@ -91,6 +91,6 @@ def sample_posterior(call: Stage, data: Data, prior: Floats) -> Posterior:
             f"after {call.elapsed:.0f} s the Monte Carlo error of the worst entry's mean is up to {width:.2g}, "
             f"which is above the tolerance of {call.options.tolerance:g}. {call.advice()}"
         )
-    details = {"doubt": verdict.doubt, "shortfall": shortfall, "interrupted": interrupted}
-    run = call.run("gibbs", reason, plan.chains * sampling.chains.sweeps, **details)
+    draws = plan.chains * sampling.chains.sweeps
+    run = call.run("gibbs", reason, draws, doubt=verdict.doubt, shortfall=shortfall, interrupted=interrupted)
     return Posterior(data.skeleton, verdict.trusted, verdict.mean, run, verdict.chains, verdict.remedy)

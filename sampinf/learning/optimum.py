@@ -9,39 +9,38 @@ from sampinf.errors import OptionError
 from sampinf.estimates.report import Run
 from sampinf.learning.call import Stage
 from sampinf.learning.data import Data
-from sampinf.learning.entries import entry_table, label_columns
+from sampinf.learning.learned import Learned
 from sampinf.model.indexed import Floats
-from sampinf.tasks.results.base import Result
 from sampinf.tasks.results.table import Table
-from sampinf.tasks.results.wording import probability_text
 
 
-class Optimum(Result):
+class Optimum(Learned):
     """`network` has the tables. `log_likelihoods` holds ln P(cases | tables) at the start and after each iteration.
 
     `objectives` is what EM climbs, and never falls: the same for the MLE, and with the log prior added for the mode.
     """
 
     def __init__(self, data: Data, estimate: str, tables: Floats, climb: list[tuple[float, float]], run: Run) -> None:
-        self._data, self._tables, self.estimate, self.run, self.findings = data, tables, estimate, run, {}
+        super().__init__(data)
+        self._tables, self.estimate, self.run = tables, estimate, run
         self.model = self.network = data.skeleton.network(tables)
         self.log_likelihoods, self.objectives = np.array(climb).T
         self.log_likelihood, self.iterations = climb[-1][0], len(climb) - 1
 
     def columns(self) -> dict[str, Any]:
-        return label_columns(self._data.skeleton) | {"count": self._data.observed, self.estimate: self._tables}
+        return self._columns(**{self.estimate: self._tables})
+
+    def notes(self) -> list[str]:
+        return [*super().notes(), f"Log-likelihood: {self.log_likelihood:,.4f}"]
 
     def _numbers(self, max_rows: int | None) -> Table:
-        def cells(entry: int) -> list[str]:
-            return [f"{self._data.observed[entry]:,.10g}", probability_text(self._tables[entry], False)]
-
         title = "Posterior mode" if self.estimate == "mode" else "Maximum likelihood"
-        table = entry_table(title, self._data, ["count", self.estimate], cells, max_rows)
-        return table._replace(notes=[*table.notes, f"Log-likelihood: {self.log_likelihood:,.4f}"])
+        return self._entries(title, {self.estimate: [self._tables]}, max_rows)
 
 
 def optimise(keywords: Any, data: Data, prior: Floats, estimate: str) -> Optimum:
     call, skeleton = Stage(estimate, keywords), data.skeleton
+    call.options.require(["gibbs"], "learn")
     added = np.zeros(skeleton.size)  # to the counts
     if estimate == "mode":
         added = np.where(skeleton.by_entry(skeleton.cards) > 1, prior - 1, 0)

@@ -109,7 +109,7 @@ def predict_marginals(learned: Any, options: Any, posterior: Posterior, evidence
     run = call.run(method, reason, len(probabilities), posterior.run.exact, **details)
     credible = np.quantile(probabilities, dirichlet.TAILS, axis=0)
     if posterior.run.doubt:  # the caller has had the fit's own warning or error, and asks knowingly
-        call = call.aside(draws=draws)
+        call.options = call.options._replace(draws=draws)
     return call.deliver(Predictive(model, findings, wanted, estimate, credible, run), run)
 
 

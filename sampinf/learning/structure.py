@@ -35,10 +35,13 @@ class Structure(NamedTuple):
             declared[name] = as_states(name, labels)
         return cls(parents, declared)
 
+    @property
+    def undeclared(self) -> list[str]:
+        return [name for name in self.parents if name not in self.declared]
+
     def skeleton(self, cases: Any, counts: str | None, earlier: Skeleton | None = None) -> Skeleton:
         """With the states that occur in the cases, or that occurred in those of the `earlier` skeleton."""
-        names = [name for name in self.parents if name not in self.declared]
-        known = {} if earlier is None else earlier.states
+        names, known = self.undeclared, {} if earlier is None else earlier.states
         states = self.declared | (discover_states(cases, names, counts, self.declared | known) if names else {})
         return Skeleton({name: states[name] for name in self.parents}, self.parents)
 

@@ -1,7 +1,7 @@
 """The one reader for tables of cases: CSV, TSV, xlsx, Parquet, or data in memory."""
 
 from sampinf.formats.cases.cells import UNKNOWN, UNOBSERVED
-from sampinf.formats.cases.discovery import discover_states
+from sampinf.formats.cases.discovery import compacted, discover_states
 from sampinf.formats.cases.reader import CaseBlock, Cases
 
-__all__ = ["UNKNOWN", "UNOBSERVED", "CaseBlock", "Cases", "discover_states"]
+__all__ = ["UNKNOWN", "UNOBSERVED", "CaseBlock", "Cases", "compacted", "discover_states"]

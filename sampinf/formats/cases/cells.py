@@ -33,8 +33,14 @@ def factorize(column: "pd.Series", name: str) -> tuple[NDArray[Any], list[Any]]:
     """Each cell's place among the column's distinct values, or -1 for a null, and those values."""
     import pandas as pd
 
-    if isinstance(column.array, pd.Categorical):
-        return column.array.codes, list(column.array.categories.to_numpy())
+    if isinstance(array := column.array, pd.Categorical):
+        return array.codes, list(array.categories.to_numpy())
+    if isinstance(array, pd.arrays.ArrowExtensionArray) and array.dtype.type is str and len(array):
+        text = array.__arrow_array__()  # type: ignore[attr-defined]
+        if str(text.type).endswith("string"):  # spares pandas' several copies
+            encoded = text.dictionary_encode().combine_chunks()
+            indices = encoded.indices.fill_null(-1) if encoded.null_count else encoded.indices
+            return indices.to_numpy(), encoded.dictionary.to_pylist()
     try:
         places, values = pd.factorize(column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array)
     except (TypeError, NotImplementedError):

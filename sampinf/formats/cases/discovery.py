@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from sampinf.errors import EvidenceError, SampinfWarning
-from sampinf.formats.cases.cells import is_gap, values_in
+from sampinf.formats.cases.cells import factorize, is_gap, values_in
 from sampinf.formats.cases.reader import Cases
 from sampinf.model.labels import as_number, folded, quoted, suggestion
 from sampinf.model.limits import check_state_count
@@ -39,9 +39,24 @@ def discover_states(
     for name, labels in found.items():
         if not labels:
             raise EvidenceError(
-                f"{cases.origin}: {name!r} is never observed, so its states cannot be taken from there. {_declare(name)}"
+                f"{cases.origin}: {name!r} is never observed, so its states cannot be taken from there. "
+                + _declare(name)
             )
     return {name: _sorted_states(name, labels) for name, labels in found.items()}
+
+
+def compacted(source: Any, names: Iterable[str]) -> Any:
+    """A DataFrame with these columns as categories, so that finding states and then reading hash each cell once."""
+    import pandas as pd
+
+    if not isinstance(source, pd.DataFrame) or not source.columns.is_unique:
+        return source
+    source = source.copy(deep=False)
+    for name in names:
+        if name in source and pd.api.types.is_string_dtype(source[name].dtype):
+            places, values = factorize(source[name], name)
+            source[name] = pd.Categorical.from_codes(places, pd.Index(values, dtype="object"), validate=False)
+    return source
 
 
 def _declare(name: str) -> str:
