@@ -111,11 +111,12 @@ def test_marginal_map_is_not_read_off_the_map():
 
 @pytest.fixture
 def wide_sums(monkeypatch):
-    """A grid of which nothing is summed out beforehand, and its best two by elimination."""
-    model, query = grid(3, 9), [f"v{number}" for number in range(4, 81, 5)]
-    expected = si.most_probable(model, query=query, top=2, method="elimination")
-    projected = {name: si.most_probable(model).assignment[name] for name in query}
-    assert projected != expected.assignment
+    """A grid whose marginal MAP is no part of its MAP, with nothing summed out beforehand, and its best two."""
+    query = [f"v{number}" for number in range(4, 81, 5)]
+    for model in map(grid, itertools.count(), itertools.repeat(9)):
+        expected = si.most_probable(model, query=query, top=2, method="elimination")
+        if not expected.assignment.items() <= si.most_probable(model).assignment.items():
+            break
     monkeypatch.setattr(maximisation, "_WHOLE_SUM_ENTRIES", 1)
     monkeypatch.setattr(maximisation, "_PART_SUM_ENTRIES", 1)
     return model, query, expected

@@ -10,6 +10,7 @@ import numpy as np
 
 from sampinf.exact.elimination import Elimination
 from sampinf.exact.maximum import spans
+from sampinf.exact.ranking import BestFirst, Shortlist
 from sampinf.model.indexed import Codes, Factors, Floats
 from sampinf.problem.streams import Stream
 from sampinf.samplers.blocks import Blocks
@@ -22,13 +23,30 @@ _STRETCH = 2e7  # of work between returns to Python
 _CANDIDATES = 4  # particles for each start
 
 
-def feasible_starts(relaxed: Elimination, lanes: int, effort: int, stream: Stream) -> Codes | None:
-    """Draws [variable, lane] through the buckets, resampled past dead ends. None if all `effort` a lane died."""
-    count = lanes * effort
-    codes, weights = np.zeros((len(relaxed.factors.cards), count), np.uint16), np.ones(count)
-    plan = (*relaxed.layout, relaxed.values, relaxed.layout.heads())
-    log_total, _ = propose(*plan, 0.5, True, stream.key, codes, weights)
-    return np.ascontiguousarray(codes[:, ::effort]) if log_total > -np.inf else None
+class Starts:
+    """Where chains begin: at the mode of the mini-bucket proposal, or dispersed.
+
+    With zeros in the tables, dispersed starts are its draws, resampled past dead ends. Otherwise any will do.
+    """
+
+    def __init__(self, relaxed: Elimination) -> None:
+        self._cards = relaxed.factors.cards
+        everything = np.ones(len(self._cards), np.bool_)
+        self.mode, _ = next(BestFirst(relaxed, everything).dives(Shortlist(1, everything)))
+        self._relaxed = relaxed if np.isneginf(relaxed.factors.values).any() else None
+
+    def draw(self, lanes: int, stream: Stream) -> Codes:
+        """As [variable, lane]. They are feasible unless every particle died."""
+        if relaxed := self._relaxed:
+            codes, weights = np.zeros((len(self._cards), lanes * _CANDIDATES), np.uint16), np.ones(lanes * _CANDIDATES)
+            plan = (*relaxed.layout, relaxed.values, relaxed.layout.heads())
+            if propose(*plan, 0.5, True, stream.key, codes, weights)[0] > -np.inf:
+                return np.ascontiguousarray(codes[:, ::_CANDIDATES])
+        rng = np.random.default_rng(stream.key % 2**64)
+        codes = rng.integers(2**16, size=(len(self._cards), lanes), dtype=np.uint16)
+        codes %= self._cards.astype(np.uint32)[:, None]
+        codes[:, ::4] = self.mode[:, None]
+        return codes
 
 
 def softened(factors: Factors) -> Factors:
@@ -43,9 +61,9 @@ class Annealer:
     """Anneals the joint score of `landscape`. Blocks have buckets of at most `cap` entries."""
 
     def __init__(
-        self, landscape: Landscape, relaxed: Elimination, cap: float, stream: Stream, stop: Callable[[], bool]
+        self, landscape: Landscape, starts: Starts, cap: float, stream: Stream, stop: Callable[[], bool]
     ) -> None:
-        self._landscape, self._relaxed = landscape, relaxed
+        self._landscape, self._starts = landscape, starts
         factors = landscape.factors
         self._blocks = Blocks(
             factors, factors.table_start[:-1].copy(), factors.values, landscape.variables, cap, _DIVISIONS
@@ -53,17 +71,13 @@ class Annealer:
         self.cost = self._blocks.cost  # of one sweep of one lane
         self._temperatures, self._lengths = self._pilot(stream, stop)
 
-    def _starts(self, lanes: int, stream: Stream) -> Codes:
-        starts = feasible_starts(self._relaxed, lanes, _CANDIDATES, stream)
-        return np.zeros((len(self._landscape.maxed), lanes), np.uint16) if starts is None else starts
-
     def _pilot(self, stream: Stream, stop: Callable[[], bool]) -> tuple[Floats, Floats]:
         """Falling temperatures, and the share of the whole length at which each lies."""
         scales = spans(self._landscape.factors)
         degree = len(self._landscape.factors.scopes) / len(self._landscape.maxed)
         hottest, coldest = np.quantile(scales, 0.95) * np.sqrt(max(degree, 1)), np.quantile(scales, 0.1) / 50
         temperatures = np.geomspace(hottest, max(coldest, hottest * 1e-12), _PILOT_STEPS)
-        codes, scores = self._starts(_PILOT_LANES, stream), []
+        codes, scores = self._starts.draw(_PILOT_LANES, stream), []
         for step, temperature in enumerate(temperatures):
             if stop():
                 break
@@ -83,7 +97,7 @@ class Annealer:
         """
         shares = np.linspace(1 - heat, 0.95, sweeps - 1)
         schedule = np.exp(np.interp(shares, self._lengths, np.log(self._temperatures)))
-        codes, stretch, done = self._starts(lanes, stream), max(int(_STRETCH / self.cost / lanes), 1), 0
+        codes, stretch, done = self._starts.draw(lanes, stream), max(int(_STRETCH / self.cost / lanes), 1), 0
         while done < len(schedule) and not stop():
             self._blocks.sweep(codes, stream.branch(done).key, schedule[done : done + stretch])
             done = min(done + stretch, len(schedule))

@@ -84,6 +84,9 @@ class Plan:
     summed_blocks: Blocks | None
     alarm: Alarm
 
+    def annealer(self, number: int) -> Annealer:
+        return self.annealers[number % len(self.annealers)]
+
 
 class Attempt(NamedTuple):
     number: int
@@ -100,8 +103,8 @@ def attempt(plan: Plan, job: Attempt, shortlist: Shortlist, joint: Codes | None)
         return Found([])
     if not job.lanes:
         return bounded(landscape, plan.summation, plan.order, job.allowance, shortlist, alarm)
-    turn, kind = divmod(job.number, len(plan.annealers))
-    population, sweeps = plan.annealers[kind].run(job.lanes, job.sweeps, _HEATS[turn % len(_HEATS)], job.stream, alarm)
+    heat = _HEATS[job.number // len(plan.annealers) % len(_HEATS)]
+    population, sweeps = plan.annealer(job.number).run(job.lanes, job.sweeps, heat, job.stream, alarm)
     draws, shortlist = sweeps * job.lanes, shortlist.copy()
     scores = np.array([landscape.score(codes) for codes in population])
     own = population[scores.argmax()].copy()

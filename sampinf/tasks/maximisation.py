@@ -36,6 +36,11 @@ def proved(call: Call, best: list[Scored], reason: str) -> Answer:
     return Answer(best, best[0].log10, True, call.run(method, reason, exact=True))
 
 
+def _within(part: Problem, order: Order) -> Order:
+    numbers = part.numbers(order.variables)
+    return order._replace(variables=numbers[numbers >= 0])
+
+
 class Maximisation:
     def __init__(self, call: Call, question: Question, top: int) -> None:
         self.call, self.question, self.top = call, question, top
@@ -66,6 +71,7 @@ class Maximisation:
                     order = min(order, self._order(search_work(exact), exact), key=lambda order: order.work)
                     if exact.covers(order, 1):
                         return self._eliminated(order)
+                    search.order = _within(rest, order)
             if not search.is_settled:
                 search.anneal()
         except KeyboardInterrupt:
@@ -104,10 +110,9 @@ class Maximisation:
         rest.log_constant += constant
         if rest.impossible:
             raise self.question.impossible()
-        numbers = rest.numbers(order.variables)
         landscape = Landscape(rest.factors, self.maxed[rest.source])
         constant = self.problem.log_constant + rest.log_constant
-        return rest, Search(self.call, landscape, constant, order._replace(variables=numbers[numbers >= 0]), self.top)
+        return rest, Search(self.call, landscape, constant, _within(rest, order), self.top)
 
     def _searched(self, rest: Problem, search: Search, why: str, interrupted: bool) -> Answer:
         call, ranked = self.call, search.shortlist.ranked()

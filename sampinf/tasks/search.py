@@ -13,21 +13,19 @@ from sampinf.model.indexed import Codes
 from sampinf.problem.buckets import NO_CAP
 from sampinf.problem.order import Order
 from sampinf.problem.sizing import Allowance
-from sampinf.samplers.annealing import Annealer, softened
+from sampinf.samplers.annealing import Annealer, Starts, softened
 from sampinf.samplers.attempts import Alarm, Attempt, Found, Plan, attempt, bounded
 from sampinf.samplers.blocks import LANES, Blocks
 from sampinf.samplers.landscape import Landscape
 from sampinf.samplers.summation import Summation
 from sampinf.tasks.effort import table_entries
+from sampinf.tasks.pace import FEWEST_JOBS, FIRST_WORK, Pace
 
-_FIRST_WORK, _LONGEST_WORK = 2e7, 2e9  # of one attempt
-_FEWEST_SWEEPS = 4
-_JOBS = 4  # in a round
-_PATIENCE, _LEAST_WORK = 4, 4e9  # with no budget, a search ends at so many times the work that found its best
+_FEWEST_SWEEPS, _FEWEST_LANES = 8, 8
+_SWEEP_SHARE, _MIXED_SWEEP_SHARE = 0.6, 0.3  # of an attempt's work, without and with variables to sum
 _SCORING_WORK, _SCORING_SHARE = 3e8, 0.03  # for the sum of one candidate: at most, and of `seconds`
 _SEARCH_SHARE = 0.7  # of the time, if the winner must be weighed afresh
 _SPARE_FINALISTS = 2  # where scores are sampled
-_HOPELESS_GAP = 50.0  # between the bound and the best, from which the bound is seldom worked on
 _BLOCK_CAP, _PAIR_CAP = 64, 1024
 
 
@@ -39,11 +37,12 @@ class Search:
         self._entries, self._max_table = table_entries(call, landscape.factors), call.options.max_table or NO_CAP
         self._joint: Codes | None = None
         self._rest = math.inf  # a bound on all that is not in the shortlist
-        self.draws, self.history = 0, []
+        self._most_lanes = np.clip(self._entries / 8 / len(landscape.maxed), 1, LANES)
+        self.draws, self.history = 0, list[Checkpoint]()
         self.summation: Summation | None = None
         if not landscape.maxed.all():
             work = min(_SCORING_SHARE * 1e9 * (call.options.seconds or math.inf), _SCORING_WORK)
-            self.summation = Summation(landscape, self._allowance(work, 0.5 / _JOBS))
+            self.summation = Summation(landscape, self._allowance(work, 0.5 / FEWEST_JOBS))
         self.scores_are_exact = self.summation is None or self.summation.is_exact
         self.shortlist = Shortlist(top if self.scores_are_exact else top + _SPARE_FINALISTS, landscape.maxed)
         self._deadline = call.deadline * (1 if self.scores_are_exact else _SEARCH_SHARE)
@@ -89,7 +88,8 @@ class Search:
         allowance = self._allowance(work, 1)
         self._absorb(bounded(self.landscape, self.summation, self.order, allowance, self.shortlist, self._alarm))
 
-    def _plan(self) -> Plan:
+    def _plan(self) -> Plan | None:
+        """None if nothing is possible."""
         landscape, factors, alarm = self.landscape, self.landscape.factors, self._alarm
         stream, everything = self._call.stream("pilot"), np.ones_like(landscape.maxed)
         has_zeros = np.isneginf(factors.values).any()
@@ -97,64 +97,51 @@ class Search:
         relaxed = relax(factors, self.order, everything, self._allowance(work, 0.1), alarm)
         if relaxed.log_total == -np.inf:
             self._rest = -math.inf
+            return None
+        starts = Starts(relaxed)
         pair = int(np.quantile(factors.cards, 0.9)) ** 2
         caps = [_BLOCK_CAP, pair] if _BLOCK_CAP < pair <= _PAIR_CAP else [_BLOCK_CAP]
         kinds = [(landscape, cap) for cap in caps]
         kinds += [(Landscape(softened(factors), landscape.maxed), _BLOCK_CAP)] if has_zeros else []
-        annealers = [Annealer(own, relaxed, min(cap, self._max_table), stream, alarm) for own, cap in kinds]
+        annealers = [Annealer(own, starts, min(cap, self._max_table), stream, alarm) for own, cap in kinds]
         blocks = None
         if self.summation:
             offsets, cap = factors.table_start[:-1].copy(), min(_BLOCK_CAP, self._max_table)
             blocks = Blocks(factors, offsets, factors.values, self.summation.variables, cap, 3)
         return Plan(landscape, self.order, annealers, self.summation, blocks, alarm)
 
-    def _round(self, plan: Plan, first: int, count: int, work: float, with_bound: bool) -> Iterator[Attempt]:
-        left = (self._call.options.draws or math.inf) - self.draws
-        for number in range(first, first + count):
-            stream = self._call.stream(f"attempt {number}")
-            if with_bound and number == first:
+    def _round(self, plan: Plan, first: int, pace: Pace) -> Iterator[Attempt]:
+        """Jobs numbered from `first`, which share what is left of `draws`."""
+        left, end = (self._call.options.draws or math.inf) - self.draws, first + pace.jobs
+        share = _MIXED_SWEEP_SHARE if self.summation else _SWEEP_SHARE
+        for number in range(first, end):
+            stream, cost = self._call.stream(f"attempt {number}"), plan.annealer(number).cost
+            due = max(share * pace.work / cost, _FEWEST_SWEEPS * _FEWEST_LANES)
+            draws = min(due, np.ceil(left / (end - number)))
+            work = max(pace.work * draws / due, FIRST_WORK)
+            if pace.bounds and number == first:
                 yield Attempt(number, stream, self._allowance(work, 0.4), 0, 0)
-            elif left > 0:
-                share, cost = 0.25 if self.summation else 0.6, plan.annealers[number % len(plan.annealers)].cost
-                draws = min(max(share * work / cost, _FEWEST_SWEEPS * LANES), np.ceil(left / (first + count - number)))
-                lanes = int(min(LANES, max(draws // _FEWEST_SWEEPS, 1)))
+            elif draws:
+                lanes = 2 ** int(np.log2(np.clip(draws / _FEWEST_SWEEPS, 1, self._most_lanes)))
                 sweeps = int(draws // lanes)
                 left -= lanes * sweeps
-                yield Attempt(number, stream, self._allowance((1 - share) * work, 0.5 / count), lanes, sweeps)
+                yield Attempt(number, stream, self._allowance((1 - share) * work, 0.4 / pace.jobs), lanes, sweeps)
 
     def anneal(self) -> None:
-        call, options, plan = self._call, self._call.options, self._plan()
-        work, spent, found_at, number = max(_FIRST_WORK, 2 * self.summation.cost if self.summation else 0), 0.0, 0.0, 0
-        next_bound = 0.0
-        with call.workers() as (workers, progress):
-            count = _JOBS if not options.seconds else workers.threads * -(-_JOBS // workers.threads)
-            while not (self.is_settled and (number or not len(self.shortlist))):
-                before, started = (self.best, self.shortlist.floor), call.elapsed
-                known = self.shortlist.copy(), self._joint
-                jobs = [(job, *known) for job in self._round(plan, number, count, work, work >= next_bound)]
+        if (plan := self._plan()) is None:
+            return
+        number, done = 0, 0.0
+        with self._call.workers() as (workers, progress):
+            pace = Pace(self._call, self._deadline, workers.threads, 2 * self.summation.cost if self.summation else 0)
+            while done < 1 and not self.is_settled:
+                best, floor, known = self.best, self.shortlist.floor, (self.shortlist.copy(), self._joint)
                 try:
-                    for found in workers.map(attempt, plan, jobs):
+                    for found in workers.map(attempt, plan, [(job, *known) for job in self._round(plan, number, pace)]):
                         self._absorb(found)
                 except BaseException:
                     self._alarm.ring()
                     raise
-                if work >= next_bound:
-                    next_bound = work * (7 if self._rest - self.best > _HOPELESS_GAP and len(self.shortlist) else 1.5)
-                number, spent = number + count + 1, spent + count * work
-                if (
-                    self.best > before[0] + margin(before[0])
-                    or self.scores_are_exact
-                    and self.shortlist.floor > before[1]
-                ):
-                    found_at = spent
-                patience = max(_PATIENCE * found_at, _LEAST_WORK) if len(self.shortlist) else math.inf
-                done = [self.draws / (options.draws or math.inf), call.elapsed / self._deadline]
-                done += [] if options.has_budget else [spent / patience]
-                progress.update(max(done), f"best log10 {(self.best + self._constant) / math.log(10):.4f}")
-                if max(done) >= 1:
-                    break
-                growth = 2.0
-                if options.seconds:
-                    rounds_left = (self._deadline - call.elapsed) / max(call.elapsed - started, 1e-3)
-                    growth = 2 if rounds_left > 5 else 0.9 * rounds_left
-                work = float(np.clip(work * growth, _FIRST_WORK, _LONGEST_WORK))
+                number += pace.jobs + 1  # so that every kind of attempt comes first in turn
+                improved = self.best > best + margin(best) or self.scores_are_exact and self.shortlist.floor > floor
+                done = pace.advance(self.draws, improved, self._rest - self.best)
+                progress.update(done, f"best log10 {(self.best + self._constant) / math.log(10):.4f}")
