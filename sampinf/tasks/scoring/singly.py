@@ -23,8 +23,8 @@ from sampinf.tasks.scoring.scores import Scores
 
 SIDE_BY_SIDE = 8
 ROW_COST, _VARIABLE_COST = 2e5, 3e3  # nanoseconds of planning
-_QUICK_WORK, _JOB_WORK = 1e9, 1e7
-_LEAST_SECONDS = 0.05  # in less a sampler answers no row, so it is better to answer the first ones
+_QUICK_WORK, _JOB_WORK, _MEASURING_WORK = 1e9, 1e7, 4e6
+_LEAST_EXACT_WORK, _HIGHEST_FLOOR = 5e7, 0.5  # nanoseconds; seconds
 
 
 class _Plan(NamedTuple):
@@ -33,7 +33,8 @@ class _Plan(NamedTuple):
     options: dict[str, Any]
 
     def allowance(self, seconds: float) -> Allowance:
-        return Allowance(min(_QUICK_WORK, 1e9 * seconds), self.options["memory_mb"] * 2**17 / SIDE_BY_SIDE, NO_CAP)
+        work = min(_QUICK_WORK, max(1e9 * seconds, _LEAST_EXACT_WORK))
+        return Allowance(work, self.options["memory_mb"] * 2**17 / SIDE_BY_SIDE, NO_CAP)
 
     def quickly(self, findings: Findings, seconds: float) -> Scores | None:
         if self.options["method"] not in ("auto", "elimination"):
@@ -64,16 +65,16 @@ class Singly:
     def __init__(self, call: Call, model: Model, wanted: list[int]) -> None:
         options = call.options._asdict() | {"executor": None, "progress": False}
         self._call, self._plan = call, _Plan(model, wanted, options)
-        self._job_rows, self._solved, self._slow = 1, 0, 0
+        self._job_rows, self._solved, self._slow, self._floor = 1, 0, 0, 1e-3
 
     def measure(self, rows: list[Findings]) -> float:
         """The mean nanoseconds that these rows take to eliminate. It sets how many go in a job."""
         model, wanted, _ = self._plan
-        costs, allowance = [], self._plan.allowance(0.0)._replace(work=4e6)
+        costs = []
         for findings in rows:
             task = RowSum(RowQuestion(model, findings, wanted))
             try:
-                work = task.question.order(allowance.work, with_tail=True).work
+                work = task.question.order(_MEASURING_WORK, with_tail=True).work
             except ImpossibleEvidenceError:
                 continue
             costs.append(ROW_COST + _VARIABLE_COST * len(task.factors.cards) + task.passes * ENTRY_COST * work)
@@ -89,14 +90,18 @@ class Singly:
         with closing(workers.map(_solve, self._plan, jobs)) as results:
             for result in results:
                 for row in result:
+                    later = end - self._solved - 1  # of which some will be slow, and the quick ones need time too
+                    seconds = self._share(1 + max(later * (self._slow + 1) / (self._solved + 1), min(later, 1)))
                     if not isinstance(row, Scores):
                         self._slow += 1
-                        slow_rows = max((end - self._solved) * self._slow / (self._solved + 1), 1)
-                        row = self._plan.fully(row, self._share(slow_rows))
+                        row = self._plan.fully(row, seconds)
+                    # Where equal shares are too short for any row, it is better to answer the first ones.
+                    if row.doubt or row.draws:
+                        self._floor = min(1.5 * seconds, _HIGHEST_FLOOR) if row.doubt else 0.85 * self._floor
                     self._solved += 1
                     yield row
 
     def _share(self, rows: float) -> float:
         """Seconds for one of these rows. An exact method takes what it needs."""
         left, is_exact = self._call.left, self._call.options.method in ("enumeration", "elimination")
-        return max(left if is_exact else left / max(rows, 1), min(_LEAST_SECONDS, left), 1e-3)
+        return max(left if is_exact else left / max(rows, 1), min(self._floor, left), 1e-3)
