@@ -150,9 +150,8 @@ class Rows:
     def _run(self, values: Floats, codes: Codes, weights: Floats, counts: Floats) -> Solution:
         rows = codes.shape[1]
         solution = Solution(np.zeros(rows), np.zeros((self.structure.cards[self.wanted].sum(), rows)))
-        solve_rows(
-            *self.layout, self._settled, self._targets, values, codes, weights, *solution, counts, *self.space(rows)
-        )
+        plan = (*self.layout, self._settled, self._targets)
+        solve_rows(*plan, values, codes, weights, solution.log_totals, solution.posteriors, counts, *self.space(rows))
         return solution
 
 
