@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Container, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from math import prod
 
 import numpy as np
+import orjson
 
 from sampinf.errors import FormatError, ModelError, TooLargeError
 from sampinf.formats.files import OversizeFileError
@@ -16,6 +17,8 @@ from sampinf.model.limits import MAX_AXES, MAX_ENTRIES, MAX_STATES, as_states, c
 from sampinf.model.network import BayesianNetwork
 from sampinf.model.node import NodeError
 from sampinf.model.tables import Family
+
+_FEW_WORDS = 12
 
 
 class InvalidModelError(FormatError, ModelError):
@@ -46,6 +49,17 @@ class Numbers(dict[str, float]):
         if len(self) < 2**14:
             self[word] = number
         return number
+
+    def array(self, words: list[str]) -> Floats:
+        """Raises ValueError with the first word that is not a number."""
+        if len(words) > _FEW_WORDS and len(set(words[-_FEW_WORDS:])) > 3:
+            # Most writers' numbers are also JSON's, and its parser is several times quicker than `float`.
+            listed = ",".join(words)
+            if not any(mark in listed for mark in '"[{ul'):  # text, nesting, true, false and null
+                with suppress(orjson.JSONDecodeError):
+                    if len(numbers := orjson.loads(f"[{listed}]")) == len(words):
+                        return np.fromiter(numbers, np.float64, len(words))
+        return np.fromiter(map(self.__getitem__, words), np.float64, len(words))
 
 
 def unsupported(name: str, kind: str) -> str:
@@ -85,7 +99,7 @@ class Draft:
         self._tables: dict[str, Floats | Causes] = {}
         self._lines: dict[str, int | None] = {}
         self._entries = 0
-        self._number = Numbers().__getitem__
+        self._numbers = Numbers()
         self._seen: dict[str, Floats] = {}  # pedigrees and time slices repeat whole tables
 
     def declare(self, name: str, states: Sequence[str], line: int | None) -> None:
@@ -123,7 +137,7 @@ class Draft:
         if numbers is None:
             words = text.replace(",", " ").split()
             try:
-                numbers = self._seen[text] = np.fromiter(map(self._number, words), np.float64, len(words))
+                numbers = self._seen[text] = self._numbers.array(words)
             except ValueError as error:
                 cause = f"{shown(error.args[0])} in the table of {name!r} is not a number"
                 raise FormatError(self.file, line, cause) from None

@@ -3,8 +3,6 @@
 import re
 from itertools import accumulate
 
-import numpy as np
-
 from sampinf.errors import FormatError
 from sampinf.formats.draft import Numbers
 from sampinf.model.indexed import Floats
@@ -20,7 +18,7 @@ class Words:
         self.file, self.position = file, 0
         self._text = _COMMENT.sub("", text)
         self.all = self._text.split()
-        self._number = Numbers().__getitem__
+        self._numbers = Numbers()
 
     def line(self, position: int) -> int:
         """The line of the word at this position, or of the last one."""
@@ -53,7 +51,7 @@ class Words:
     def numbers(self, count: int, what: str) -> Floats:
         words = self.take(count, what)
         try:
-            return np.fromiter(map(self._number, words), np.float64, count)
+            return self._numbers.array(words)
         except ValueError as error:
             at = words.index(error.args[0])
             raise self.error(f"{shown(words[at])} in {what} is not a number", self.position - count + at) from None
