@@ -1,8 +1,8 @@
 """Measure the promise that a result marked reliable has error bars that hold.
 
 Every sampler runs on every case, with draws and tables from starved to ample. Among the sampled results that are marked
-reliable, 95% intervals must cover at least 93% of the true probabilities between 0.01 and 0.99, and of log10 PR; the RMS
-z-score must be 0.7 to 1.3; and no probability may be off by more than both 6 standard errors and 0.002.
+reliable, 95% intervals must cover at least 93% of the true probabilities between 0.01 and 0.99, and of log10 PR; the
+RMS z-score must be 0.7 to 1.3; and no probability may be off by more than both 6 standard errors and 0.002.
 
     python validation/calibration.py examples/asia.bif
     python validation/calibration.py examples/asia.bif --broken    # the negative control, which must fail

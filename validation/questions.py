@@ -56,8 +56,10 @@ class Case:
         return self.hellinger(estimates), max(abs(estimates[name] - p).max() for name, p in self.marginals.items())
 
 
-def parser(description):
+def parser(description, comparisons=None):
     result = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    if comparisons:
+        result.add_argument("what", choices=comparisons)
     result.add_argument("files", nargs="+", type=Path, help="model files, or case files (.json or .json.gz)")
     result.add_argument("--only", default="", metavar="REGEX", help="keep the cases whose id matches")
     result.add_argument("--observe", type=int, default=3, help="leaves to observe in a model file (default 3)")
