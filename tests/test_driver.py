@@ -84,7 +84,8 @@ def test_the_same_bits_in_other_processes():
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as executor:
         for options in SAMPLERS:
             assert bits(options | {"executor": executor}) == bits(options)
-    program = f"import sampinf as si; print(si.marginals(si.load({str(ASIA_FILE)!r}), {SEEN}, method='gibbs', seed=3)['lung'])"
+    program = f"import sampinf as si; asia = si.load({str(ASIA_FILE)!r})\n"
+    program += f"print(si.marginals(asia, {SEEN}, method='gibbs', seed=3)['lung'])"
     printed = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout
     assert printed.strip() == str(si.marginals(ASIA, SEEN, method="gibbs", seed=3)["lung"])
 

@@ -43,7 +43,7 @@ class Call:
     def aside(self, **changes: Any) -> "Call":
         """A part of this call, on the same clock, with other options. It has a deadline only if they give `seconds`."""
         part = copy.copy(self)
-        part.options = self.options._replace(**{"seconds": None} | changes)
+        part.options = self.options._replace(seconds=None)._replace(**changes)
         part.deadline = part.options.seconds or math.inf
         return part
 

@@ -26,7 +26,8 @@ from sampinf.model.indexed import Ints
 from sampinf.problem.streams import Stream
 
 _FIRST_DRAWS, _FIRST_WORK = 8192, 2e8
-_GROWTH, _TIMED_GROWTH = 4, 30
+_UNDIVIDED_DRAWS = 2**16  # a budget of up to this many is one round, so that its replicates resample at full size
+_GROWTH, _BUDGET_GROWTH = 4, 16
 _RECORDED = 64  # numbers in a checkpoint
 
 # Looks for what the draws cannot show of themselves, and returns a doubt or "". Its estimate is None with no weight.
@@ -111,9 +112,9 @@ class _Run:
         call, pool, sampler, options = self.call, self.pool, self.replicates.sampler, self.call.options
         least, limit = sampler.least_step * sampler.replicates, options.draws or math.inf
         first_work = min(_FIRST_WORK, 2e7 * options.seconds) if options.seconds else _FIRST_WORK
-        draws = (
-            max(min(_FIRST_DRAWS, first_work / sampler.cost), least) if options.seconds or options.tolerance else limit
-        )
+        draws = max(min(_FIRST_DRAWS, first_work / sampler.cost), least)
+        if not options.seconds and not options.tolerance:
+            draws = max(first_work / sampler.cost, _UNDIVIDED_DRAWS)
         goal = limit
         while True:
             whole_sweeps = math.ceil(draws / sampler.lanes / sampler.replicates) * sampler.lanes * sampler.replicates
@@ -137,7 +138,7 @@ class _Run:
                 return False
             if self.warmed and self.warmed.doubt and not options.has_budget:
                 return True  # no number of draws makes up for the warm-up
-            draws = min(goal - pool.draws, pool.draws * (_GROWTH if options.tolerance else _TIMED_GROWTH))
+            draws = min(goal - pool.draws, pool.draws * (_GROWTH if options.tolerance else _BUDGET_GROWTH))
             if options.seconds:
                 draws = min(draws, affordable * (0.85 if call.left > 0.2 * call.deadline else 1))
 
@@ -151,7 +152,7 @@ def drive(
     audit: Audit | None = None,
 ) -> Outcome:
     """Estimate the statistic. With a finite `patience`, in counted work, a poor sampler is given up on."""
-    keeper, interrupted, warmed = TraceKeeper(sampler, wanted), False, None
+    keeper, interrupted, warmed = TraceKeeper(sampler, wanted, call.memory), False, None
     with call.workers(sampler.most_threads) as (workers, progress):
         if isinstance(sampler, ChainSampler) and not (
             warmed := start_chains(call, sampler, workers, progress, patience)

@@ -83,7 +83,8 @@ def check_options(given: Keywords) -> Options:
         if name not in Options._fields:
             raise _unknown("option", name, Options._fields)
     get = given.get
-    method, executor, progress = get("method"), get("executor"), get("progress")
+    method, progress = get("method"), get("progress")
+    executor: Any = get("executor")
     if method is not None and method not in METHODS:
         raise _unknown("method", method, METHODS)
     if executor is not None and not hasattr(executor, "submit"):

@@ -1,6 +1,6 @@
 """Stepping a sampler's replicates, wherever the workers are, and pooling them in order."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from typing import Any, NamedTuple
 
@@ -49,7 +49,7 @@ class Replicates:
         most = min(sampler.most_step, keeper.most_step, _WHOLE_DRAWS if statistic.needs_every_draw else 2**62)
         self._largest = max(min(most, int(_STEP_WORK / sampler.cost)), sampler.least_step)
 
-    def advance(self, draws: int) -> Iterator[tuple[int, Batch]]:
+    def advance(self, draws: int) -> Generator[tuple[int, Batch], None, None]:
         """Share `draws` among the replicates, and yield each step's replicate and batch once it is pooled."""
         lanes, count = self.sampler.lanes, len(self.states)
         rounds = -(-draws // (max(self._largest // lanes, 1) * lanes * count))

@@ -8,6 +8,7 @@ from sampinf.estimates.report import Trace
 from sampinf.model.indexed import Ints
 
 _VARIABLES = 128
+_MEMORY_SHARE = 0.03
 _WEIGHTED_DRAWS, _SWEEPS = 256, 1000  # of each replicate
 _VALUES = 2**24  # that all replicates together may copy out, before variables are chosen from them
 
@@ -15,11 +16,13 @@ _VALUES = 2**24  # that all replicates together may copy out, before variables a
 class TraceKeeper(Keeper):
     """Keeps each replicate's first draws of an even spread of the variables; of chains, its first and last."""
 
-    def __init__(self, sampler: Sampler, variables: Ints) -> None:
+    def __init__(self, sampler: Sampler, variables: Ints, memory: float) -> None:
         self._lanes = sampler.lanes
         self._rows = np.linspace(0, len(variables) - 1, min(len(variables), _VARIABLES)).astype(np.int64)
         self._variables = variables[self._rows]
-        affordable = max(_VALUES // (max(len(variables), 1) * sampler.replicates * self._lanes), 8)
+        affordable = _VALUES // (max(len(variables), 1) * sampler.replicates * self._lanes)
+        kept_bytes = (2 * len(self._rows) + 8) * sampler.replicates * min(self._lanes, 2)  # of a draw of each replicate
+        affordable = max(min(affordable, int(_MEMORY_SHARE * memory / kept_bytes)), 8)
         self._most = min(affordable, _WEIGHTED_DRAWS if self._lanes == 1 else _SWEEPS) * self._lanes
 
     def count(self, done: int, size: int) -> int:

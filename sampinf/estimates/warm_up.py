@@ -43,7 +43,8 @@ def _doubt(sampler: ChainSampler, states: list[Chains]) -> str:
         worst = max(worst, float((remembered / (earlier.std(axis=1) * later.std(axis=1) + _NEGLIGIBLE_VARIANCE)).max()))
         means.append(after[:, 0])
     chains = sum(state.codes.shape[1] for state in states)
-    if worst > 0.12 + 4.2 / np.sqrt(chains):  # well above the noise of a correlation over this many chains
+    noise = max(4.2, 0.7 + np.sqrt(2 * np.log(len(states[0].sums) + 1))) / np.sqrt(chains)  # of the largest correlation
+    if worst > 0.12 + noise:
         return "the chains disagree, because they move between likely states too seldom or not at all"
     if sampler.unreached(np.concatenate(means)):
         return "the chains sit still, and never had a way into some states that may be likely"
@@ -62,7 +63,8 @@ def warm_up(
     sampler: ChainSampler, stream: Stream, workers: Workers, progress: Progress, work: float, seconds: float
 ) -> Warmed | None:
     """Warm up within the counted `work` and the `seconds`. None if no feasible start was found."""
-    started, effort, found = clock(), 1, {}
+    started, effort = clock(), 1
+    found: dict[int, Chains] = {}
     sweep_work = sampler.warm_cost * sampler.lanes
     while missing := [number for number in range(sampler.replicates) if number not in found]:
         if effort > 1 and (

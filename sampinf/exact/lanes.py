@@ -28,7 +28,7 @@ class Bench(NamedTuple):
     """Working space for one thread."""
 
     free: Ints  # 1 for the variables of the block, while it is in hand
-    index: Codes  # one for each lane
+    index: Codes  # type: ignore[assignment]  # one for each lane
     places: Codes
     messages: Floats  # [entry, lane], from the block's first message on
     conditionals: Floats  # [bucket, state, entry of its message, lane]

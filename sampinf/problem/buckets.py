@@ -4,7 +4,7 @@ A bucket that would pass the cap on its entries is split into mini-buckets (Dech
 serves exact elimination, the proposal, Gibbs blocks and rows of cases.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -137,7 +137,7 @@ def _lay_out(
     waiting, scope, shared = np.zeros(room, np.int64), np.zeros(count + 1, np.int64), np.zeros(count, np.int64)
     inside, seen = np.zeros(count, np.bool_), np.zeros(count, np.int64)
     fill(position, -1)
-    made = np.int64(0)
+    made: Any = np.int64(0)  # numba would compile `_add_table` again for a literal 0
     done = used = 0
     for factor in range(factor_count):
         made = _add_table(axes, tables, made, scopes[scope_start[factor] : scope_start[factor + 1]], cards)

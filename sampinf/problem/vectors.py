@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core.imputils import impl_ret_borrowed
-from numba.extending import intrinsic
 
 from sampinf.model.indexed import Codes, Floats
 from sampinf.problem.jit import inlined, inner
+
+intrinsic: Any = extending.intrinsic  # callers do not pass the typing context that its functions take
 
 STRANDS = 8  # sums over lanes are kept apart by lane number modulo this
 
@@ -80,7 +81,9 @@ def log(x: float) -> float:
 
 
 @intrinsic
-def _window(_: Any, array: Any, start: Any, length: Any) -> Any:
+def piece(_: Any, array: Any, start: Any, length: Any) -> Any:
+    """array[start : start + length] of a flat array, without the checks that slicing makes."""
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         view = context.make_array(array)(context, builder, arguments[0])
         view.data = builder.gep(view.data, [arguments[1]])
@@ -89,10 +92,6 @@ def _window(_: Any, array: Any, start: Any, length: Any) -> Any:
         return impl_ret_borrowed(context, builder, array, view._getvalue())
 
     return array(array, types.int64, types.int64), generate
-
-
-# piece(array, start, length) is array[start : start + length] of a flat array, without the checks that slicing makes.
-piece: Any = _window
 
 
 @inlined

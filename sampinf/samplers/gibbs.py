@@ -35,7 +35,7 @@ class Gibbs(ChainSampler):
         self._block_cap, self.can_grow = block_cap, self.blocks is not None and proposal.can_grow
         self._watched = int(self.blocks.own_start[-1]) if self.blocks else 0
         chain_bytes = 16.0 * self._watched + 2.0 * len(proposal.cards)
-        affordable = int(spare_bytes / self.replicates / max(chain_bytes, 1)) // STRANDS * STRANDS
+        affordable = int(spare_bytes / 2 / self.replicates / max(chain_bytes, 1)) // STRANDS * STRANDS
         self.lanes = self.least_step = min(max(affordable, STRANDS), LANES)
 
     def describe(self) -> str:

@@ -78,7 +78,7 @@ def _draw(
 
 @inner
 def _weigh(log_weights: Floats, weights: Floats, squares: Floats) -> tuple[float, float]:
-    """Fill `weights`, scaled to a largest of 1. Returns the logarithm of their true mean, and their effective number."""
+    """Fill `weights`, scaled to a largest of 1. Returns ln of their true mean, and their effective number."""
     peak = -np.inf
     for lane in range(len(weights)):
         peak = log_weights[lane] if log_weights[lane] > peak else peak
@@ -218,7 +218,7 @@ def complete(
     state_start: Ints,
     totals: Floats,
 ) -> None:
-    """Draw variables that need no weight. Their conditionals, times any `weights`, go to any `totals` [state, strand]."""
+    """Draw variables that need no weight. Conditionals, times any `weights`, go to any `totals` [state, strand]."""
     most_states = 1
     for head in heads:
         most_states = max(most_states, buckets[head, CARD])

@@ -59,5 +59,5 @@ class Tempering:
                 codes, founders, log_weights = codes.take(parents, axis=1), founders[parents], np.zeros(count)
             self._blocks.sweep(codes, stream.branch(step).key, np.array([1 / coldness]))
         weights = np.exp(log_weights)
-        effective = effective_number(np.bincount(founders, weights))
+        effective = effective_number(np.bincount(founders, weights).astype(float))
         return Particles(codes, weights, np.array([self._log_base, log_total]), np.array([count, effective]))

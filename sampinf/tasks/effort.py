@@ -58,7 +58,8 @@ def search_work(exact: Allowance) -> float:
 
 def describe_cost(order: Order, passes: int) -> str:
     megabytes = order.memory * min(passes, 2) * 8 / _TABLE_SHARE / 2**20
-    return f"tables of {order.work:.2g} entries, about {megabytes:.3g} MB and {order.work * ENTRY_COST * passes / 1e9:.2g} s"
+    seconds = order.work * ENTRY_COST * passes / 1e9
+    return f"tables of {order.work:.2g} entries, about {megabytes:.3g} MB and {seconds:.2g} s"
 
 
 def too_large(call: Call, order: Order, passes: int) -> TooLargeError:

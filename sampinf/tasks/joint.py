@@ -35,9 +35,9 @@ class _Joint(Sum):
 
     def _require_room(self, entry_bytes: int) -> None:
         entries = Decimal(math.prod(self.question.cards.tolist()))
-        if entries * entry_bytes / 2**20 > self._memory_mb:
+        if (megabytes := entries * entry_bytes / 2**20) > self._memory_mb:
             raise TooLargeError(
-                f"this joint distribution has {entries:.3g} entries and needs about {entries * entry_bytes / 2**20:.3g} MB, "
+                f"this joint distribution has {entries:.3g} entries and needs about {megabytes:.3g} MB, "
                 f"but memory_mb is {self._memory_mb:g}; ask for fewer variables, or use `sample`"
             )
 

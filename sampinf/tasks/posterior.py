@@ -91,6 +91,6 @@ def _sampled(call: Call, method: str, outcome: Outcome, reason: str) -> Solved:
     tolerance, shortfall = call.options.tolerance, ""
     if tolerance and not call.options.has_budget and outcome.width > tolerance:
         shortfall = f"time ran out with an interval of ±{outcome.width:.2g}, short of the tolerance of {tolerance:g}"
-    details = {"doubt": outcome.doubt, "interrupted": outcome.interrupted, "trace": outcome.trace}
-    run = call.run(method, reason, outcome.draws, shortfall=shortfall, history=outcome.history, **details)
+    details = {name: getattr(outcome, name) for name in ("doubt", "interrupted", "trace", "history")}
+    run = call.run(method, reason, outcome.draws, shortfall=shortfall, **details)
     return Solved(outcome.estimate, run)

@@ -69,7 +69,7 @@ class Question:
         problem = reduce(self.model.indexed, self.findings, None if everything else self.wanted.tolist())
         if problem.impossible:
             raise self.impossible()
-        return (problem, None) if everything or not len(self.wanted) else problem.split(self.wanted)
+        return (problem, None) if everything or not len(self.wanted) else problem.split(self.wanted.tolist())
 
     @property
     def problem(self) -> Problem:

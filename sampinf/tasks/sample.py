@@ -1,7 +1,7 @@
 """Draws from the posterior."""
 
 import math
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 import numpy as np
 
@@ -33,7 +33,7 @@ def sample(model: Model, draws: int, evidence: Any = None, **options: Unpack[Key
     rows = whole("draws", draws)
     if rows is None:
         raise OptionError("draws must be a whole number of at least 1, not None")
-    call = Call("sample", options | {"draws": rows})
+    call = Call("sample", cast(Keywords, options | {"draws": rows}))
     question = ask(call, METHODS, model, evidence, None)
     drawn, method, reason = _draw(call, question, _room(question, rows))
     made, shortfall, doubt = drawn.states.shape[1], drawn.shortfall, drawn.doubt

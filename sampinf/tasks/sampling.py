@@ -43,7 +43,7 @@ def build(call: Call, question: Question, rung: Rung) -> Importance | Gibbs:
     proposal = Proposal(problem, order, question.readout, allowance)
     if proposal.log_bound == -np.inf:
         raise question.impossible()
-    spare_bytes = max(call.memory - proposal.values.nbytes - 3 * problem.factors.values.nbytes, call.memory / 8)
+    spare_bytes = max(0.8 * call.memory - proposal.values.nbytes - 3 * problem.factors.values.nbytes, call.memory / 8)
     if call.options.method != "gibbs":
         return Importance(proposal, spare_bytes, allowance.work)
     # A block should be able to hold all the variables of a table with zeros, since they may only move together.

@@ -36,7 +36,7 @@ class Result(ABC):
 
     @property
     def seed(self) -> int:
-        """Pass it back, with the same `draws`, to repeat the run."""
+        """Pass it back, with the same options, to repeat the run."""
         return self.run.seed
 
     @property
