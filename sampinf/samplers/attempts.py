@@ -18,12 +18,16 @@ from sampinf.problem.streams import Stream
 from sampinf.samplers.annealing import Annealer
 from sampinf.samplers.blocks import Blocks
 from sampinf.samplers.climbing import Climb
+from sampinf.samplers.guidance import Guidance
 from sampinf.samplers.landscape import Landscape
 from sampinf.samplers.regions import Regions, polish
 from sampinf.samplers.summation import Summation
 
 _HEATS = (0.7, 0.5, 0.85, 0.35)  # the share of the schedule that an attempt runs through, in turn
-_REGIONS_A_JOB = 150
+_STEPS = (0.5, 0.15, 0.3)  # of guided search, in turn
+_JOINT_SHARE = 0.45  # of the work after the sweeps, where variables are left to sum
+_GUIDED_SHARE = 0.4  # of the work on the joint score
+_REGIONS_A_JOB = 200
 
 
 class Alarm:
@@ -80,6 +84,7 @@ class Plan:
     landscape: Landscape
     order: Order
     annealers: list[Annealer]
+    guidance: Guidance
     summation: Summation | None  # with `summed_blocks`, where variables are left to sum
     summed_blocks: Blocks | None
     alarm: Alarm
@@ -110,6 +115,9 @@ def attempt(plan: Plan, job: Attempt, shortlist: Shortlist, joint: Codes | None)
     own = population[scores.argmax()].copy()
     for codes in population:
         landscape.fuse(own, codes)
+    share = _JOINT_SHARE if plan.summation else 1.0
+    step = _STEPS[job.number % len(_STEPS)]
+    own = plan.guidance.run(own, _GUIDED_SHARE * share * work, step, job.stream.branch("guided"), alarm)
     if landscape.score(own) == -np.inf:
         if joint is None:
             return Found([], draws=draws)
@@ -118,17 +126,17 @@ def attempt(plan: Plan, job: Attempt, shortlist: Shortlist, joint: Codes | None)
             landscape.fuse(own, codes)
 
     everything = np.ones_like(landscape.maxed)
-    jointly, share = (Shortlist(1, everything), 0.25) if plan.summation else (shortlist, 1.0)
+    jointly, polishing = Shortlist(1, everything) if plan.summation else shortlist, (1 - _GUIDED_SHARE) * share * work
     limit = min(max(work / _REGIONS_A_JOB, 3e4), 4e6, job.allowance.entries, job.allowance.max_table**2)
     regions = Regions(landscape, everything, limit, np.random.default_rng(job.stream.key % 2**64))
     for lane in np.argsort(-scores, kind="stable")[: jointly.top]:
         jointly.add(population[lane], scores[lane])
-    own = polish(landscape, regions, own, population, jointly, lambda: regions.work > 0.5 * share * work or alarm())
+    own = polish(landscape, regions, own, population, jointly, lambda: regions.work > polishing / 2 or alarm())
     best = own.copy()
     if joint is not None:
         landscape.fuse(best, joint)
         population = np.vstack((population[: len(population) // 4], *[own, joint] * 4))
-    best = polish(landscape, regions, best, population, jointly, lambda: regions.work > share * work or alarm())
+    best = polish(landscape, regions, best, population, jointly, lambda: regions.work > polishing or alarm())
     if plan.summation:
         _climb(plan, job, shortlist, best if job.number % 4 < 2 else own, population, (1 - share) * work)
     return Found(shortlist.ranked(), best, draws=draws)

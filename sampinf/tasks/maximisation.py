@@ -10,6 +10,7 @@ from sampinf.estimates.report import Run
 from sampinf.exact.maximum import best_assignments, eliminate_cheap
 from sampinf.exact.ranking import margin
 from sampinf.model.indexed import Codes
+from sampinf.problem.merging import merged
 from sampinf.problem.order import Order, find_order
 from sampinf.problem.reduction import Problem, Whole, reduce
 from sampinf.problem.sizing import Allowance
@@ -105,7 +106,7 @@ class Maximisation:
                 if (frontier.exact | self.maxed).all():
                     break
             factors, left, constant = frontier.factors(elimination.values), ~frontier.exact, elimination.log_total
-        whole = Whole(factors)
+        whole = Whole(merged(factors))
         rest = whole.restricted(np.zeros(whole.state_start[-1]), np.flatnonzero(left), whole.every_factor)
         rest.log_constant += constant
         if rest.impossible:

@@ -16,13 +16,14 @@ from sampinf.problem.sizing import Allowance
 from sampinf.samplers.annealing import Annealer, Starts, softened
 from sampinf.samplers.attempts import Alarm, Attempt, Found, Plan, attempt, bounded
 from sampinf.samplers.blocks import LANES, Blocks
+from sampinf.samplers.guidance import Guidance
 from sampinf.samplers.landscape import Landscape
 from sampinf.samplers.summation import Summation
 from sampinf.tasks.effort import table_entries
 from sampinf.tasks.pace import FEWEST_JOBS, FIRST_WORK, Pace
 
 _FEWEST_SWEEPS, _FEWEST_LANES = 8, 8
-_SWEEP_SHARE, _MIXED_SWEEP_SHARE = 0.6, 0.3  # of an attempt's work, without and with variables to sum
+_SWEEP_SHARE, _MIXED_SWEEP_SHARE = 0.5, 0.25  # of an attempt's work, without and with variables to sum
 _SCORING_WORK, _SCORING_SHARE = 3e8, 0.03  # for the sum of one candidate: at most, and of `seconds`
 _SEARCH_SHARE = 0.7  # of the time, if the winner must be weighed afresh
 _SPARE_FINALISTS = 2  # where scores are sampled
@@ -102,13 +103,14 @@ class Search:
         pair = int(np.quantile(factors.cards, 0.9)) ** 2
         caps = [_BLOCK_CAP, pair] if _BLOCK_CAP < pair <= _PAIR_CAP else [_BLOCK_CAP]
         kinds = [(landscape, cap) for cap in caps]
-        kinds += [(Landscape(softened(factors), landscape.maxed), _BLOCK_CAP)] if has_zeros else []
+        soft = softened(factors) if has_zeros else factors
+        kinds += [(Landscape(soft, landscape.maxed), _BLOCK_CAP)] if has_zeros else []
         annealers = [Annealer(own, starts, min(cap, self._max_table), stream, alarm) for own, cap in kinds]
         blocks = None
         if self.summation:
             offsets, cap = factors.table_start[:-1].copy(), min(_BLOCK_CAP, self._max_table)
             blocks = Blocks(factors, offsets, factors.values, self.summation.variables, cap, 3)
-        return Plan(landscape, self.order, annealers, self.summation, blocks, alarm)
+        return Plan(landscape, self.order, annealers, Guidance(landscape, soft), self.summation, blocks, alarm)
 
     def _round(self, plan: Plan, first: int, pace: Pace) -> Iterator[Attempt]:
         """Jobs numbered from `first`, which share what is left of `draws`."""
