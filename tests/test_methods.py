@@ -121,6 +121,19 @@ def test_sample(method, max_table):
     assert checked >= 0.6 * len(SEEDS) * len(kinds(method))
 
 
+@pytest.mark.parametrize("directed", [True, False])
+@pytest.mark.parametrize("rows", [2000, 60_000])
+def test_exact_draws_follow_the_whole_joint_table(directed, rows):
+    """Few rows are drawn through the buckets, and many from the posterior written out as a network."""
+    for seed in SEEDS:
+        model, evidence = question(seed, directed, count=6)
+        truth = si.joint(model, model.variables, evidence, method="enumeration").estimate.value
+        states = si.sample(model, rows, evidence, seed=seed).states
+        cells = np.ravel_multi_index(states.T, [len(labels) for labels in model.states.values()])
+        counts = np.bincount(cells, minlength=len(truth))
+        assert np.all(abs(counts - rows * truth) <= STANDARD_ERRORS * (np.sqrt(rows * truth) + (truth > 0)))
+
+
 def spin_glass(count, strength, seed=0):
     rng, names = np.random.default_rng(seed), [f"s{number}" for number in range(count)]
     pairs = [(a, b) for a in names for b in names if a < b]

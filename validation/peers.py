@@ -79,8 +79,8 @@ def bnlearn_marginals(model, evidence, draws, method="lw"):
     seconds, *rows = _in_r(
         model,
         f"""hidden <- c({nodes})
-        cat(min(replicate(2, timed(function() cpdist(network, hidden, {given if pairs else "TRUE"},
-          method = "{method}", n = {draws}, batch = {draws})))), "\\n")
+        cat(min(replicate(2, timed(function() cpdist(network, nodes = hidden,
+          evidence = {given if pairs else "TRUE"}, method = "{method}", n = {draws}, batch = {draws})))), "\\n")
         weights <- {'attr(result, "weights")' if method == "lw" else "rep(1, nrow(result))"}
         if (isTRUE(sum(weights) > 0)) for (node in hidden)
           cat(tapply(weights, result[[node]], sum, default = 0) / sum(weights), "\\n")
@@ -92,7 +92,7 @@ def bnlearn_marginals(model, evidence, draws, method="lw"):
 def jags_marginals(model, evidence, sweeps, chains=1):
     """Seconds for the sweeps of one chain, after its warm-up, and each chain's marginals."""
     hidden = [name for name in model.variables if name not in evidence]
-    start = si.sample(model, chains, evidence, seed=0).states + 1
+    start = si.sample(model, chains + 1, evidence, seed=0).states + 1
     with tempfile.TemporaryDirectory() as name:
         folder, lines, data = Path(name), [], []
         for number, child in enumerate(model.variables):

@@ -84,7 +84,7 @@ def _made_up(path, args):
         leaves = sorted(set(model.variables).difference(*model.parents.values()))
         row = si.sample(model, 1, seed=0).to_dataframe().iloc[0]
         evidence = {name: row[name] for name in np.random.default_rng(0).permutation(leaves)[: args.observe].tolist()}
-    return [Case(path.name.split(".")[0], path, evidence)]
+    return [Case(path.name.split(".")[0], path.resolve(), evidence)]
 
 
 def geometric_mean(ratios):

@@ -46,6 +46,18 @@ class Factors(NamedTuple):
             np.concatenate([np.empty(0), *(table.ravel() for table in tables)]),
         )
 
+    def with_zeros(self, scopes: Sequence[Ints]) -> "Factors":
+        """These log-tables, and then one that changes nothing over each of `scopes`."""
+        axes, entries = self.scope_start[-1], self.table_start[-1]
+        table_start = starts([self.cards[scope].prod() for scope in scopes])
+        return Factors(
+            self.cards,
+            np.append(self.scope_start, axes + starts([len(scope) for scope in scopes])[1:]),
+            np.concatenate([self.scopes[:axes], *scopes]),
+            np.append(self.table_start, entries + table_start[1:]),
+            np.append(self.values[:entries], np.zeros(table_start[-1])),
+        )
+
     def scope(self, factor: int) -> Ints:
         return self.scopes[self.scope_start[factor] : self.scope_start[factor + 1]]
 

@@ -44,17 +44,7 @@ class _Joint(Sum):
     @cached_property
     def factors(self) -> Factors:
         factors, numbers = self.question.problem.factors, self.question.readout.numbers
-        scope = numbers[numbers >= 0]
-        if not len(scope):
-            return factors
-        size = int(factors.cards[scope].prod())
-        return Factors(
-            factors.cards,
-            np.append(factors.scope_start, len(factors.scopes) + len(scope)),
-            np.append(factors.scopes, scope),
-            np.append(factors.table_start, len(factors.values) + size),
-            np.append(factors.values, np.zeros(size)),
-        )
+        return factors.with_zeros([numbers[numbers >= 0]] if (numbers >= 0).any() else [])
 
     def order(self, allowance: Allowance) -> Order:
         return find_order(self.factors, search_work(allowance), affordable=allowance.work)

@@ -10,6 +10,7 @@ from sampinf.estimates.call import Call
 from sampinf.estimates.options import Keywords, whole
 from sampinf.estimates.resampling import generator
 from sampinf.estimates.statistics import Statistic
+from sampinf.exact.posterior_network import posterior_network
 from sampinf.model.indexed import Codes
 from sampinf.model.network import Model
 from sampinf.samplers.ancestral import Ancestral
@@ -26,6 +27,8 @@ from sampinf.tasks.results.samples import Samples
 from sampinf.tasks.sampling import build, climb
 
 _PILOT_TOLERANCE = 0.01
+# Writing the posterior out as a network pays from this many rows, and this many values for each entry of its tables.
+_NETWORK_ROWS, _NETWORK_VALUES = 5000, 8
 
 
 def sample(model: Model, draws: int, evidence: Any = None, **options: Unpack[Keywords]) -> Samples:  # type: ignore[misc]
@@ -117,9 +120,8 @@ def _equally_weighted(call: Call, question: Question, out: Codes) -> tuple[Drawn
         pilot = call.aside(draws=None, seconds=seconds, tolerance=call.options.tolerance or _PILOT_TOLERANCE).limited()
         attempt = climb(pilot, question, Statistic, prefer_exact)
     if exact:
-        drawn, _ = drawing.independent(call, build(call, question, exact[0]), out)
         return (
-            drawn._replace(log_weights=None),
+            _exact_rows(call, question, exact[0], out),
             "elimination",
             "drew backwards through the buckets of an exact elimination",
         )
@@ -131,3 +133,13 @@ def _equally_weighted(call: Call, question: Question, out: Codes) -> tuple[Drawn
     efficiency = attempt.outcome.effective / attempt.outcome.draws
     drawn = drawing.equalised(call, build(call, question, attempt.rung), out, efficiency)
     return drawn._replace(doubt=attempt.outcome.doubt), "importance", f"{attempt.reason}, and resampled"
+
+
+def _exact_rows(call: Call, question: Question, rung: Rung, out: Codes) -> Drawn:
+    order, problem = question.order(0, with_tail=False), question.problem
+    entries = order.work + len(problem.factors.values) + float(question.cards @ question.cards)
+    if out.shape[1] < _NETWORK_ROWS or entries > min(out.size / _NETWORK_VALUES, rung.exact.entries / 8):
+        return drawing.independent(call, build(call, question, rung), out)[0]._replace(log_weights=None)
+    if (network := posterior_network(problem, order.variables, len(out))) is None:
+        raise question.impossible()
+    return drawing.from_prior(call, network, out)
