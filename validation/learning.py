@@ -152,7 +152,10 @@ def complete(rng, args):
             (ours, learned), (pgmpy, _) = timed(by_sampinf, network, source), timed(by_pgmpy, network, source)
             ratios.append(min(agrum, pgmpy) / ours)
             print(f"{kind}: sampinf {ours:.2f} s, pyAgrum {agrum:.2f} s, pgmpy {pgmpy:.2f} s: {ratios[-1]:.1f} times")
-    difference = max(abs(learned.table(name) - theirs.table(name)).max() for name in network.variables)
+    difference = 0.0
+    for name, parents in network.parents.items():
+        table = theirs.table(name).transpose([*map(theirs.parents[name].index, parents), len(parents)])
+        difference = max(difference, abs(learned.table(name) - table).max())
     print(f"the tables differ from pyAgrum's by at most {difference:.1g}")
     return min(ratios) >= COMPLETE_RATIO and difference < 1e-6
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from sampinf.errors import TooLargeError
 from sampinf.estimates.call import Call
 
 
@@ -28,3 +29,11 @@ def _is_open(executor: Any) -> bool:
     except Exception:  # each kind of executor has its own way to say that it is closed
         return False
     return True
+
+
+def require_room(call: Call, needed: float, what: str, advice: str = "") -> None:
+    """Refuse work that needs more bytes than the call may use."""
+    if needed > call.memory:
+        size = f"{needed / 2**20:,.0f}" if 10 < needed / 2**20 < 1e9 else f"{needed / 2**20:.2g}"
+        message = f"{what} would need about {size} MB, but memory_mb is {call.options.memory_mb:g}"
+        raise TooLargeError(f"{message}: {advice}" if advice else message)

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sampinf.errors import TooLargeError
 from sampinf.estimates.call import Call
 from sampinf.estimates.workers import Workers
 from sampinf.learning import dirichlet
+from sampinf.learning.call import require_room
 from sampinf.learning.data import Data
 from sampinf.learning.filling import Filling
 from sampinf.learning.swaps import Swap
@@ -46,16 +46,12 @@ class Sweeper:
         self.swaps = [swap for swap in swaps if not swap.is_tied(prior) and swap.keeps_zeros(prior)]
         cost = self.filling.cost + _ENTRY_COST * size
         self.chains = _chain_count(cost, bool(swaps), call.options.draws)
-        self.together = 1 if self.filling.blocks or cost * self.chains > _LANES_COST else self.chains
+        self.together = 1 if self.filling.divisions or cost * self.chains > _LANES_COST else self.chains
         if self.together > 1:
             self.filling.widen(self.together)
         self.cost = cost * self.together + _CALL_COST  # of a group's sweep
+        require_room(call, 2 * _FEWEST_KEPT * _KEPT_BYTES * size, f"the draws of {size:,} entries")
         affordable = call.memory / 2 / (_KEPT_BYTES * size)
-        if affordable < _FEWEST_KEPT:
-            raise TooLargeError(
-                f"the draws of {size:,} entries need about {2 * _FEWEST_KEPT * _KEPT_BYTES * size / 2**20:,.3g} MB, "
-                f"but memory_mb is {call.options.memory_mb:g}"
-            )
         self.slots = max(int(min(np.clip(_KEPT_ENTRIES / size, 2048, _MOST_KEPT), affordable)) // self.chains, 2)
 
     def start(self, rng: np.random.Generator) -> Group:

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from sampinf.errors import EvidenceError, TooLargeError
+from sampinf.errors import EvidenceError
 from sampinf.estimates.call import Call
 from sampinf.formats.cases import UNOBSERVED, Cases
+from sampinf.learning.call import require_room
 from sampinf.learning.skeleton import Skeleton
 from sampinf.model.indexed import Bools, Codes, Floats
 
@@ -98,11 +99,7 @@ def read(call: Call, skeleton: Skeleton, source: Any, counts_column: str | None)
         parts.append(_merged([(codes[:, kept], weights[kept])]))
         if _size(parts[1:]) > max(_size(parts[:1]), 2**24) or _size(parts) > call.memory:
             parts = [_merged(parts)]
-        if _size(parts) > call.memory:
-            raise TooLargeError(
-                f"the distinct rows with gaps among the first {total:,.0f} cases need {_size(parts) / 2**20:,.0f} MB, "
-                f"but memory_mb is {call.options.memory_mb:g}"
-            )
+        require_room(call, _size(parts), f"the distinct rows with gaps among the first {total:,.0f} cases")
     return Data(skeleton, counts, *_merged(parts), float(total), gaps)
 
 

@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import xlogy
 
-from sampinf.errors import EvidenceError, TooLargeError
+from sampinf.errors import EvidenceError
 from sampinf.estimates.call import Call
 from sampinf.estimates.workers import Workers
 from sampinf.exact.rows import Rows
+from sampinf.learning.call import require_room
 from sampinf.learning.data import Data
 from sampinf.learning.skeleton import Skeleton
 from sampinf.model.indexed import Codes, Floats
@@ -17,6 +18,7 @@ from sampinf.problem.reduction import logarithm
 from sampinf.tasks.results.wording import LISTED, listing
 
 SLOW_ROW = 1e6  # nanoseconds; past this it pays to plan for a few rows at a time, which have fewer columns with gaps
+TOO_WIDE = "the structure ties too many unobserved variables together"
 _FEW_ROWS = (64, 16, 4, 1)
 _FEW_ROWS_ALLOWANCE = 1e6
 _PLAN_BYTES = 300  # for each variable of each table
@@ -31,13 +33,6 @@ class _Part(NamedTuple):
 def plan_rows(skeleton: Skeleton, cells: Codes, sets: int = 1, allowance: float = 1e8) -> Rows:
     """A plan for `cells` [variable, row]."""
     return Rows(skeleton.factors, np.arange(len(cells)), np.asarray((cells < 0).any(axis=1)), (), sets, allowance)
-
-
-def too_wide(call: Call, needed: float, what: str) -> TooLargeError:
-    return TooLargeError(
-        f"{what} needs about {needed / 2**20:,.3g} MB, but memory_mb is {call.options.memory_mb:g}: "
-        "the structure ties too many unobserved variables together"
-    )
 
 
 class Expectation:
@@ -93,10 +88,8 @@ def _parts(call: Call, data: Data) -> Iterator[_Part]:
         plans = len(data.weights) / size * _PLAN_BYTES * len(skeleton.factors.scopes)
         if shared.memory <= call.memory and (plans > call.memory or own_plan(worst, 1).cost > shared.cost / 100):
             size = 0
-        elif plans > call.memory:
-            raise too_wide(call, min(plans, shared.memory), "summing over the gaps")
+        require_room(call, min(plans, shared.memory), "summing over the gaps", TOO_WIDE)
     for start in range(0, len(data.weights), size or shared.job_rows):
         rows, part = own_plan(start, size) if size else shared, slice(start, start + (size or shared.job_rows))
-        if rows.memory > call.memory:
-            raise too_wide(call, rows.memory, "summing over the gaps")
+        require_room(call, rows.memory, "summing over the gaps", TOO_WIDE)
         yield _Part(rows, np.ascontiguousarray(cells[:, part]), data.weights[part])

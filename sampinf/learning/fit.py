@@ -6,12 +6,12 @@ from functools import cached_property
 from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
-from sampinf.errors import OptionError, TooLargeError
+from sampinf.errors import OptionError
 from sampinf.estimates.options import Keywords
 from sampinf.estimates.report import Run
 from sampinf.formats.cases import compacted
 from sampinf.learning import dirichlet
-from sampinf.learning.call import Stage
+from sampinf.learning.call import Stage, require_room
 from sampinf.learning.data import Data, read
 from sampinf.learning.learned import Learned
 from sampinf.learning.optimum import Optimum, optimise
@@ -53,10 +53,7 @@ class Fit(Learned):
         call.options.require(["gibbs"], "learn")
         cases = compacted(cases, request.structure.undeclared)
         skeleton = request.structure.skeleton(cases, request.counts, earlier.skeleton if earlier else None)
-        if (needed := _ENTRY_BYTES * skeleton.size) > call.memory:
-            raise TooLargeError(
-                f"these tables need {needed / 2**20:,.3g} MB, but memory_mb is {call.options.memory_mb:g}"
-            )
+        require_room(call, _ENTRY_BYTES * skeleton.size, "the tables")
         self._prior, data = request.prior.alphas(skeleton), read(call, skeleton, cases, request.counts)
         super().__init__(earlier.joined(data) if earlier else data)
         self._request = request._replace(keywords={**request.keywords, "seed": call.options.seed})

@@ -84,7 +84,7 @@ def sample_posterior(call: Stage, data: Data, prior: Floats) -> Posterior:
             if not sampling.chains.sweeps:
                 raise
             verdict, interrupted = judge(sampling.chains), True
-    moves = f"in {len(plan.filling.blocks)} blocks" if plan.filling.blocks else "together and exactly"
+    moves = "in blocks" if plan.filling.divisions else "together and exactly"
     reason, shortfall = f"ran {plan.chains} chains that drew each case's gaps {moves}; R-hat {verdict.r_hat:.3f}", ""
     if not call.options.has_budget and (width := half_width(verdict.mean)) > (call.options.tolerance or 1):
         shortfall = (

@@ -78,9 +78,9 @@ def predict_marginals(learned: Any, options: Any, posterior: Posterior, evidence
     findings, wanted = resolve_evidence(model, evidence), resolve_query(model, query)
     if not wanted:
         raise EvidenceError("the query names no variable")
-    plan, draws = Query(call, posterior.skeleton, findings, wanted), call.options.draws or _DRAWS
+    draws = call.options.draws or _DRAWS
+    plan = Query(call, posterior.skeleton, findings, wanted, draws + len(posterior.alphas))
     alphas, stream = posterior.alphas[:, plan.entries], call.stream("predictive")
-    plan.require_room(call, draws + len(alphas))
     with call.workers(call.memory / 2 / plan.rows.memory) as (workers, progress):
         jobs = ((alphas[start : start + plan.sets],) for start in range(0, len(alphas), plan.sets))
         log_totals, means = (np.concatenate(part) for part in zip(*workers.map(Query.means, plan, jobs), strict=True))

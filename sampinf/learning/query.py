@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sampinf.errors import TooLargeError
 from sampinf.estimates.call import Call
 from sampinf.exact.rows import Rows
 from sampinf.learning import dirichlet
-from sampinf.learning.expectation import too_wide
+from sampinf.learning.call import require_room
 from sampinf.learning.skeleton import Skeleton
 from sampinf.model.indexed import Factors, Findings, Floats, starts
 from sampinf.problem.reduction import logarithm
@@ -21,7 +20,7 @@ _NUMBER_BYTES = 32
 
 
 class Query:
-    def __init__(self, call: Call, whole: Skeleton, findings: Findings, wanted: Sequence[int]) -> None:
+    def __init__(self, call: Call, whole: Skeleton, findings: Findings, wanted: Sequence[int], draws: int) -> None:
         kept = whole.with_ancestors(np.isin(np.arange(len(whole.variables)), [*findings, *wanted]))
         names, numbers = [name for name, keep in zip(whole.variables, kept, strict=True) if keep], kept.cumsum() - 1
         self.entries = np.flatnonzero(whole.by_entry(kept))
@@ -36,15 +35,9 @@ class Query:
         plan = factors, list(observed), np.zeros(len(observed), np.bool_), numbers[list(wanted)]
         self.sets = int(np.clip(_JOB_WORK / (Rows(*plan).cost + _ENTRY_COST * own.size), 1, _MOST_SETS))
         self.rows = Rows(*plan, self.sets, allowance=3e8)
-        if self.rows.memory > call.memory / 2:
-            raise too_wide(call, 2 * self.rows.memory, "this question's credible interval")
-
-    def require_room(self, call: Call, draws: int) -> None:
-        if (needed := 2 * _NUMBER_BYTES * draws * int(self._skeleton.cards[self.rows.wanted].sum())) > call.memory:
-            raise TooLargeError(
-                f"{draws:,} draws of this query need about {needed / 2**20:,.3g} MB, but memory_mb is "
-                f"{call.options.memory_mb:g}; ask for fewer variables or draws"
-            )
+        advice = "ask for fewer variables, or only for the probabilities, by sampinf.marginals(fit.network(), ...)"
+        numbers_kept = draws * int(own.cards[self.rows.wanted].sum())
+        require_room(call, 2 * max(self.rows.memory, _NUMBER_BYTES * numbers_kept), "the credible intervals", advice)
 
     def _values(self, log_tables: Floats) -> Floats:
         values, size = np.zeros((self.sets, log_tables.shape[1] + len(self._soft))), log_tables.shape[1]

@@ -77,19 +77,19 @@ class _Body:
             done = len(list(islice(rest, self.header_lines)))
             while text := stream.read(PIECE_CHARACTERS):
                 text += next(rest, "")
-                count = text.count("\n") + (not text.endswith("\n"))
+                data = text.encode()
+                count = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))) + (not text.endswith("\n"))
                 spaced = '"' in text and f'{self.separator} "' in text  # Arrow takes a quote after a space literally
-                piece = None if spaced else self._regular(text, done, count)
+                piece = None if spaced else self._regular(text, data, done, count)
                 if piece is None:
                     piece, count = self._irregular(chain(io.StringIO(text), rest), done, count, spaced)
                 done += count
                 yield piece
 
-    def _regular(self, text: str, done: int, count: int) -> Piece | None:
+    def _regular(self, text: str, data: bytes, done: int, count: int) -> Piece | None:
         import pyarrow as pa
         from pyarrow import csv as arrow
 
-        data = text.encode()
         columns = list(map(str, range(self.width)))
         try:
             table = arrow.read_csv(

@@ -125,8 +125,9 @@ class Cases:
             for start in range(0, len(whole), size):
                 rows = whole if len(whole) <= size else whole.iloc[start : start + size]
                 codes = np.empty((len(self.variables), len(rows)), self._code_type)
+                columns = [column for _, column in rows.items()]  # much quicker than indexing for each
                 for matcher, out in zip(self._matchers, codes, strict=True):
-                    matcher.encode(rows.iloc[:, self.positions[matcher.name]], out)
+                    matcher.encode(columns[self.positions[matcher.name]], out)
                 yield CaseBlock(self, rows, None if lines is None else lines[start : start + size], codes)
 
     def checked_blocks(self) -> Iterator[CaseBlock]:
