@@ -335,6 +335,15 @@ def test_gibbs_by_name_is_not_swapped_for_the_closed_form():
     assert fit.method == "gibbs" and fit.network() == si.learn(PAIR, cases).network()
 
 
+def test_blocks_that_are_chosen_for_speed_agree_with_enumeration(monkeypatch):
+    for name, value in {"_SLOW_SWEEP": 0, "_LEAST_GAIN": 0, "_BLOCK_TABLE": 2}.items():
+        monkeypatch.setattr(filling, name, value)
+    cases = pd.DataFrame({"h": ["p", "q", None, None], "x0": ["0", "1", None, "1"], "x1": ["0", "1", "1", None]})
+    cases = cases.assign(x2="0", x3="1")
+    fit = si.learn(CLASSES, cases, draws=3200, seed=0)
+    assert "blocks" in fit.reason and errors_of(fit, Mixture(CLASSES, cases, 1)).max() < 5
+
+
 def test_a_structure_too_wide_for_one_plan_is_learned_or_refused():
     side = 24
     grid = {f"{i},{j}": [f"{i - 1},{j}"] * (i > 0) + [f"{i},{j - 1}"] * (j > 0) for i, j in np.ndindex(side, side)}

@@ -9,9 +9,9 @@ from sampinf.estimates.call import Call
 class Stage(Call):
     remedy = ""  # what to do about an unreliable result, where a larger budget would not help
 
-    def __init__(self, label: str, keywords: Any) -> None:
+    def __init__(self, label: str, keywords: Any, first: bool = False) -> None:
         super().__init__(label, keywords)
-        if self.options.executor is not None and not _is_open(self.options.executor):
+        if not first and self.options.executor is not None and not _is_open(self.options.executor):
             self.options = self.options._replace(executor=None)
 
     def advice(self) -> str:

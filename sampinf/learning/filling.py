@@ -58,9 +58,8 @@ class Filling:
         if not too_large and not capped and (data.hidden or _cost([rows], cases) < _SLOW_SWEEP):
             return []
         divisions = [self._blocks(min(cap or _BLOCK_TABLE, _BLOCK_TABLE), number) for number in range(_DIVISIONS)]
-        return (
-            divisions if too_large or capped or _LEAST_GAIN * _cost(divisions[0], cases) < _cost([rows], cases) else []
-        )
+        pays = _LEAST_GAIN * _cost(divisions[0], cases) < _cost([rows], cases)
+        return divisions if too_large or capped or pays else []
 
     def _blocks(self, cap: int, number: int) -> list[Rows]:
         factors, everything, rng = self.skeleton.factors, np.arange(len(self.rows.free)), np.random.default_rng(number)

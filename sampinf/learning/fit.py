@@ -49,7 +49,7 @@ class Fit(Learned):
     """
 
     def __init__(self, request: Request, cases: Any, earlier: Data | None = None) -> None:
-        call = Stage("learn", request.keywords)
+        call = Stage("learn", request.keywords, first=earlier is None)
         call.options.require(["gibbs"], "learn")
         cases = compacted(cases, request.structure.undeclared)
         skeleton = request.structure.skeleton(cases, request.counts, earlier.skeleton if earlier else None)
