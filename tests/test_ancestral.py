@@ -17,8 +17,7 @@ from llvmlite.binding import get_host_cpu_features
 from sampinf.estimates.workers import Workers
 from sampinf.model.indexed import Factors, IndexedModel
 from sampinf.problem.streams import Stream
-from sampinf.samplers import prior
-from sampinf.samplers.ancestral import Ancestral
+from sampinf.samplers import ancestral, prior
 from sampinf.samplers.generator import word
 from sampinf.samplers.thresholds import ESCAPE, Thresholds, code_type
 
@@ -93,10 +92,14 @@ def agrees(total, draws, mean, square, largest=1.0):
     return np.all(np.abs(total - draws * mean) <= slack * (mean > 0))
 
 
+class Ancestral(ancestral.Ancestral):
+    strands = 1  # so that a batch has one estimate
+
+
 def draw(model, draws, stream=STREAM, threads=1, executor=None):
     with Workers(threads, executor) as workers:
         out = np.empty((model.visible, draws), code_type(model.factors.cards[: model.visible]))
-        assert list(prior.draw_prior(model, out, stream, workers))[-1] == draws
+        assert max(prior.draw_prior(model, out, stream, workers), default=0) == draws
         return out
 
 

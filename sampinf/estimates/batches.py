@@ -59,8 +59,19 @@ class Sampler:
     groups: Ints | None = None  # the group of each entry of `means`, if there are several
     log_bound = np.inf  # a proved upper bound on ln of the probability of the evidence
 
+    def strand_sizes(self, size: int) -> Ints:
+        """How a step's draws are shared among its strands."""
+        return (size + self.strands - 1 - np.arange(self.strands)) // self.strands
+
+    def strand_of(self, size: int) -> Ints:
+        """The strand of each draw of a step."""
+        return np.arange(self.strands).repeat(self.strand_sizes(size))
+
     def step(self, state: Any, size: int, keep: int) -> tuple[Any, Batch]:
-        """Make `size` more draws, and keep the first `keep` of them whole. The first state is a `Stream`."""
+        """Make `size` more draws, and keep the first `keep` of them whole.
+
+        Unless the sampler runs chains, its state is a `Stream`, and the next state is that stream's `next`.
+        """
         raise NotImplementedError
 
     def describe(self) -> str:
@@ -71,6 +82,9 @@ class ChainSampler(Sampler):
     """Markov chains, which are started and warmed up before they step. Their state is `Chains`."""
 
     warm_cost: float  # of one sweep of one chain; 0 if every draw is independent
+
+    def strand_of(self, size: int) -> Ints:
+        return np.arange(size) % self.strands
 
     def start(self, stream: Stream, effort: int) -> Chains | None:
         """Feasible chains, or None if `effort` times the usual search found none."""

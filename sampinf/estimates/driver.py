@@ -85,7 +85,9 @@ class _Run:
             for number, batch in steps:
                 if len(batch.log_weights):
                     self.kept[number].append(batch)
-                if number >= 3 and pool.draws >= 1.5 * (self.history[-1].draws if self.history else 0):
+                if (number + 1) * self.replicates.sampler.strands >= 8 and pool.draws >= 1.5 * (
+                    self.history[-1].draws if self.history else 0
+                ):
                     self.record()
                 note = f"error about {2 * self.history[-1].stderr.max(initial=0):.2g}" if self.history else ""
                 self.progress.update(max(pool.draws / goal, call.elapsed / call.deadline), note)
@@ -110,7 +112,7 @@ class _Run:
     def until_done(self, patience: float) -> bool:
         """Returns False if it gave up, because the sampler looks to need more counted work than `patience`."""
         call, pool, sampler, options = self.call, self.pool, self.replicates.sampler, self.call.options
-        least, limit = sampler.least_step * sampler.replicates, options.draws or math.inf
+        least, limit = max(sampler.least_step, sampler.strands) * sampler.replicates, options.draws or math.inf
         first_work = min(_FIRST_WORK, 2e7 * options.seconds) if options.seconds else _FIRST_WORK
         draws = max(min(_FIRST_DRAWS, first_work / sampler.cost), least)
         if not options.seconds and not options.tolerance:

@@ -23,7 +23,7 @@ class Pool:
 
     def __init__(self, sampler: Sampler) -> None:
         self._strands, self._log_bound = sampler.strands, sampler.log_bound
-        self._groups = sampler.groups
+        self._groups, self._strand_sizes = sampler.groups, sampler.strand_sizes
         self._draws = np.zeros(sampler.replicates * sampler.strands)
         self._log_mass = self._log_squares = self._means = np.zeros((0, 0))
         self.draws = 0
@@ -38,7 +38,7 @@ class Pool:
         self._means[rows] += self._by_state(share, None) * (batch.means - self._means[rows])
         self._log_mass[rows] = log_mass
         self._log_squares[rows] = np.logaddexp(self._log_squares[rows], batch.log_squares)
-        self._draws[rows] += (size + self._strands - 1 - np.arange(self._strands)) // self._strands
+        self._draws[rows] += self._strand_sizes(size)
         self.draws += size
 
     def _by_state(self, by_group: Floats, count: int | None) -> Floats:

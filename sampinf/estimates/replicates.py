@@ -1,16 +1,21 @@
 """Stepping a sampler's replicates, wherever the workers are, and pooling them in order."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
+from itertools import chain, tee
 from typing import Any, NamedTuple
 
-from sampinf.estimates.batches import Batch, Sampler
+from sampinf.estimates.batches import Batch, ChainSampler, Sampler
 from sampinf.estimates.pool import Pool
 from sampinf.estimates.statistics import Statistic
 from sampinf.estimates.workers import Workers
+from sampinf.problem.streams import Stream
 
 _STEP_WORK = 2e8  # so that Ctrl-C and the deadline are seen in time
+_STEPS, _LEAST_STEP_WORK = 64, 5e6  # so that many workers have a share, but no step is too short to pay
 _WHOLE_DRAWS = 2**16  # in a step whose every draw is copied out
+
+Step = tuple[int, int]  # a replicate, and its number of draws
 
 
 class Keeper:
@@ -37,7 +42,9 @@ def _advance(plan: _Plan, state: Any, done: int, size: int) -> tuple[Any, Batch]
     sampler, statistic, keeper = plan
     kept = keeper.count(done, size)
     state, batch = sampler.step(state, size, size if statistic.needs_every_draw else kept)
-    return state, keeper.trim(statistic.digest(batch, size), kept, getattr(state, "stream", state).branch("trim").key)
+    return state, keeper.trim(
+        statistic.digest(sampler, batch, size), kept, getattr(state, "stream", state).branch("trim").key
+    )
 
 
 class Replicates:
@@ -51,20 +58,35 @@ class Replicates:
 
     def advance(self, draws: int) -> Generator[tuple[int, Batch], None, None]:
         """Share `draws` among the replicates, and yield each step's replicate and batch once it is pooled."""
+        rounds = self._rounds(draws)
+        # A chain must wait for its last step. Any other state is known beforehand, so workers never wait.
+        for steps in rounds if isinstance(self.sampler, ChainSampler) else [chain.from_iterable(rounds)]:
+            planned, pooled = tee(steps)
+            with closing(self._workers.map(_advance, self._plan, self._jobs(planned))) as results:
+                for (state, batch), (number, size) in zip(results, pooled, strict=True):
+                    self.pool.add(number, size, batch)
+                    self.states[number] = state
+                    self.done[number] += size
+                    yield number, batch
+
+    def _jobs(self, steps: Iterable[Step]) -> Iterator[tuple[Any, int, int]]:
+        states, done = list(self.states), list(self.done)
+        for number, size in steps:
+            yield states[number], done[number], size
+            done[number] += size
+            if isinstance(states[number], Stream):
+                states[number] = states[number].next()
+
+    def _rounds(self, draws: int) -> Iterator[list[Step]]:
+        """Equal steps, one for each replicate in each round. Chains get whole sweeps, but for the very last."""
         lanes, count = self.sampler.lanes, len(self.states)
         rounds = -(-draws // (max(self._largest // lanes, 1) * lanes * count))
-        while rounds:
-            # Chains get whole sweeps, but for the very last.
-            sweeps = -(-draws // lanes) // rounds
-            sizes = []
+        if lanes == 1:
+            rounds = max(rounds, min(_STEPS, int(draws * self.sampler.cost / _LEAST_STEP_WORK)) // count)
+        for left in range(rounds, 0, -1):
+            sweeps, steps = -(-draws // lanes) // left, []
             for number in range(min(count, sweeps)):
-                sizes.append(min((sweeps + count - 1 - number) // count * lanes, draws))
-                draws -= sizes[-1]
-            jobs = list(zip(self.states, self.done, sizes, strict=False))
-            with closing(self._workers.map(_advance, self._plan, jobs)) as results:
-                for number, (state, batch) in enumerate(results):
-                    self.pool.add(number, sizes[number], batch)
-                    self.states[number] = state
-                    self.done[number] += sizes[number]
-                    yield number, batch
-            rounds -= 1
+                size = min((sweeps + count - 1 - number) // count * lanes, draws)
+                steps.append((number, size))
+                draws -= size
+            yield steps

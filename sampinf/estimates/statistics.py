@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from sampinf.estimates.batches import Batch
+from sampinf.estimates.batches import Batch, Sampler
 from sampinf.estimates.pool import Pool
 from sampinf.estimates.report import Estimate
 from sampinf.model.indexed import Bools, Ints, starts
@@ -16,7 +16,7 @@ class Statistic:
     of_total = True
     needs_every_draw = False
 
-    def digest(self, batch: Batch, size: int) -> Batch:
+    def digest(self, sampler: Sampler, batch: Batch, size: int) -> Batch:
         """Runs beside the sampler, before the batch is pooled."""
         return batch
 
@@ -46,11 +46,11 @@ class JointProbabilities(StateProbabilities):
         self._cards = tuple(cards)
         super().__init__(np.array([len(possible)]), possible)
 
-    def digest(self, batch: Batch, size: int) -> Batch:
+    def digest(self, sampler: Sampler, batch: Batch, size: int) -> Batch:
         """Count whole draws, weighted as one group."""
         strands, cells = len(batch.log_mass), len(self.uncertain)
         weights = np.exp(batch.log_weights - max(batch.log_weights.max(), -1e300))
-        cell = np.ravel_multi_index(tuple(batch.states), self._cards, mode="clip") + np.arange(size) % strands * cells
+        cell = np.ravel_multi_index(tuple(batch.states), self._cards, mode="clip") + sampler.strand_of(size) * cells
         sums = np.bincount(cell, weights, strands * cells).reshape(strands, cells)
         batch = batch._replace(means=sums / np.maximum(sums.sum(axis=1, keepdims=True), 1e-300))
         return as_one_group(batch, size)

@@ -9,7 +9,7 @@ from sampinf.model.indexed import Ints
 
 _VARIABLES = 128
 _MEMORY_SHARE = 0.03
-_WEIGHTED_DRAWS, _SWEEPS = 256, 1000  # of each replicate
+_WEIGHTED_DRAWS, _SWEEPS = 16384, 1000
 _VALUES = 2**24  # that all replicates together may copy out, before variables are chosen from them
 
 
@@ -23,7 +23,9 @@ class TraceKeeper(Keeper):
         affordable = _VALUES // (max(len(variables), 1) * sampler.replicates * self._lanes)
         kept_bytes = (2 * len(self._rows) + 8) * sampler.replicates * min(self._lanes, 2)  # of a draw of each replicate
         affordable = max(min(affordable, int(_MEMORY_SHARE * memory / kept_bytes)), 8)
-        self._most = min(affordable, _WEIGHTED_DRAWS if self._lanes == 1 else _SWEEPS) * self._lanes
+        self._most = (
+            min(affordable, _WEIGHTED_DRAWS // sampler.replicates if self._lanes == 1 else _SWEEPS) * self._lanes
+        )
 
     def count(self, done: int, size: int) -> int:
         return max(min(size // self._lanes * self._lanes, self._most - done), 0)

@@ -37,10 +37,8 @@ def posterior_network(problem: Problem, order: Ints, visible: int) -> IndexedMod
     nodes = {}
     for family, table in conditionals:
         sums = table.sum(axis=-1, keepdims=True)
-        nodes[number[family[-1]]] = (
-            number[family],
-            np.where(sums > 0, table, 1 / table.shape[-1]) / (sums + (sums == 0)),
-        )
+        rows = np.divide(table, sums, out=np.full(table.shape, 1 / table.shape[-1]), where=sums > 0)
+        nodes[number[family[-1]]] = number[family], rows
     for variable, own in enumerate(problem.numbers(range(visible))):
         if variable not in nodes:
             table = problem.domain(variable)[:, None] == np.arange(whole_cards[variable])

@@ -6,7 +6,6 @@ with each finding's largest weight as 1. The uniform number that decides is draw
 first finding that takes its weight below it.
 """
 
-import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -15,8 +14,9 @@ import numpy as np
 from sampinf.estimates.batches import Batch, Sampler
 from sampinf.model.indexed import Codes, Findings, Floats, IndexedModel, Ints, starts
 from sampinf.problem.jit import inlined, inner, kernel
+from sampinf.problem.reduction import logarithm
 from sampinf.problem.streams import Stream
-from sampinf.problem.vectors import STRANDS, add_gathered, exp, fill, log, tally
+from sampinf.problem.vectors import add_gathered, exp, fill, log, total_of
 from sampinf.samplers.conditional import Scratch, aligned, draw_variable, find_rows
 from sampinf.samplers.generator import fork, uniform
 from sampinf.samplers.lookup import GROUP
@@ -49,14 +49,19 @@ class _Lanes(NamedTuple):
 
 
 class _Totals(NamedTuple):
+    """By strand."""
+
     sums: Floats  # of the weights, for each state of the wanted variables
-    mass: Floats  # [strand]
-    squares: Floats  # [strand]
+    mass: Floats
+    squares: Floats
+    peaks: Floats  # the highest log-weight, which is the unit of those three
     states: Codes
     log_weights: Floats
 
 
 class Ancestral(Sampler):
+    replicates = strands = 8  # draws are so quick that a step for each strand would cost more than they do
+
     def __init__(self, model: IndexedModel, findings: Findings, wanted: Sequence[int], rejection: bool) -> None:
         variables = np.array(wanted, np.int64)
         order = _drawing_order(model, findings, variables)
@@ -81,24 +86,24 @@ class Ancestral(Sampler):
 
     def step(self, state: Stream, size: int, keep: int) -> tuple[Stream, Batch]:
         """The states of a kept draw whose weight is zero mean nothing."""
-        width = min(self._width, max(size, 1))
+        sizes = self.strand_sizes(size)
+        width = min(self._width, max(int(sizes[0]), 1))
         draws = self._tables.empty_draws(width)
         origins, survivors = np.empty((2, width), np.uint16)
         joint, bins = np.empty(width, draws.dtype), np.empty(self._bins)
         lanes = _Lanes(draws, aligned(width, np.float64), origins, survivors, joint, bins)
         states = np.zeros((len(self._query.wanted), min(keep, size)), draws.dtype)
         log_weights = np.full(states.shape[1], -np.inf)
-        sums = np.zeros(self._query.first_mean[-1])
-        totals = _Totals(sums, np.zeros(STRANDS), np.zeros(STRANDS), states, log_weights)
-        log_unit = self._log_scale + _run(self._tables, self._query, Scratch.of(width), lanes, totals, state.key, size)
+        sums, (mass, squares) = np.zeros((self.strands, self._query.first_mean[-1])), np.zeros((2, self.strands))
+        totals = _Totals(sums, mass, squares, np.zeros(self.strands), states, log_weights)
+        _run(self._tables, self._query, Scratch.of(width), lanes, totals, state.key, sizes)
         log_weights += self._log_scale
-        mass, squares = math.fsum(totals.mass), math.fsum(totals.squares)
-        log_mass = log_unit + math.log(mass) if mass else -np.inf
-        log_squares = 2 * log_unit + math.log(squares) if mass else -np.inf
+        log_unit = np.where(mass > 0, totals.peaks + self._log_scale, 0)
+        log_mass, log_squares = log_unit + logarithm(mass), 2 * log_unit + logarithm(squares)
         # Each variable's own total differs from `mass` by rounding, and leaves a certain state at exactly 1.
-        units = np.repeat(np.add.reduceat(sums, self._query.first_mean[:-1]), self._cards) if mass else 1.0
-        means = sums[None] / units
-        return state.next(), Batch(np.array([[log_mass]]), np.array([[log_squares]]), means, states, log_weights)
+        units = np.add.reduceat(sums, self._query.first_mean[:-1], axis=1).repeat(self._cards, axis=1)
+        means = sums / (units + (units == 0))
+        return state.next(), Batch(log_mass[:, None], log_squares[:, None], means, states, log_weights)
 
 
 def _drawing_order(model: IndexedModel, findings: Findings, wanted: Ints) -> Ints:
@@ -204,27 +209,28 @@ def _scale(row: Floats, factor: float) -> None:
 
 @kernel
 def _run(
-    tables: Thresholds, query: _Query, scratch: Scratch, lanes: _Lanes, totals: _Totals, key: int, size: int
-) -> float:
-    """Returns the highest log-weight, which is the unit of the sums in `totals`."""
-    width, peak = len(lanes.scores), _LOWEST
-    for first in range(0, size, width):
-        count = _draw_lanes(tables, query, scratch, lanes, min(width, size - first), fork(key, first))
-        _keep(totals.states, totals.log_weights, query.wanted, lanes, count, first)
-        scores = lanes.scores[:count]
-        if _count_from(scores, np.nextafter(peak, np.inf)):
-            before = peak
-            for score in scores:
-                peak = max(peak, score)
-            _scale(totals.sums, exp(before - peak))
-            _scale(totals.mass, exp(before - peak))
-            _scale(totals.squares, exp(2 * (before - peak)))
-        weights = scores
-        for lane in range(count):
-            weights[lane] = exp(weights[lane] - peak)
-        tally_states(totals.sums, query.first_mean, query.wanted, lanes.draws, weights, lanes.joint[:count], lanes.bins)
-        tally(totals.mass, weights)
-        for lane in range(count):
-            weights[lane] *= weights[lane]
-        tally(totals.squares, weights)
-    return peak
+    tables: Thresholds, query: _Query, scratch: Scratch, lanes: _Lanes, totals: _Totals, key: int, sizes: Ints
+) -> None:
+    width, end = len(lanes.scores), 0
+    for strand in range(len(sizes)):
+        sums, mass, squares, peak = totals.sums[strand], 0.0, 0.0, _LOWEST
+        end += sizes[strand]
+        for first in range(end - sizes[strand], end, width):
+            count = _draw_lanes(tables, query, scratch, lanes, min(width, end - first), fork(key, first))
+            _keep(totals.states, totals.log_weights, query.wanted, lanes, count, first)
+            scores = lanes.scores[:count]
+            if _count_from(scores, np.nextafter(peak, np.inf)):
+                before = peak
+                for score in scores:
+                    peak = score if score > peak else peak
+                _scale(sums, exp(before - peak))
+                mass, squares = mass * exp(before - peak), squares * exp(2 * (before - peak))
+            weights = scores
+            for lane in range(count):
+                weights[lane] = exp(weights[lane] - peak)
+            tally_states(sums, query.first_mean, query.wanted, lanes.draws, weights, lanes.joint[:count], lanes.bins)
+            mass += total_of(weights)
+            for lane in range(count):
+                weights[lane] *= weights[lane]
+            squares += total_of(weights)
+        totals.mass[strand], totals.squares[strand], totals.peaks[strand] = mass, squares, peak

@@ -106,7 +106,7 @@ class Gibbs(ChainSampler):
             if done < keep:
                 kept.append(proposal.readout.states(history, min(draws, keep - done)))
             done += draws
-        counts = (size + STRANDS - 1 - np.arange(STRANDS)) // STRANDS
+        counts = self.strand_sizes(size)
         means = proposal.readout.probabilities(totals.reshape(-1, STRANDS).T / np.maximum(counts, 1)[:, None])
         log_mass = logarithm(counts[:, None].astype(float))
         states: Codes = np.hstack(kept) if kept else np.zeros((len(proposal.readout.numbers), 0), np.uint16)
