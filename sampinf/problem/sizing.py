@@ -17,7 +17,7 @@ class Allowance(NamedTuple):
     entries: float  # of all tables together
     max_table: float
 
-    def covers(self, order: Order, passes: int) -> bool:
+    def covers(self, order: Order, passes: float) -> bool:
         """Whether exact elimination fits. A second pass needs as much memory again."""
         return order.work * ENTRY_COST * passes <= self.work and order.memory * min(passes, 2) <= self.entries
 

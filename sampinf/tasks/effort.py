@@ -12,8 +12,8 @@ from sampinf.problem.order import ENTRY_COST, Order
 from sampinf.problem.sizing import Allowance
 
 _RUNGS = (5e7, 4e8, 3e9, 1.2e10)
-_EXACT_WORK = 3e9  # `auto` is exact below this, without trying to sample
-_BUILD_SHARE, _EXACT_SHARE = 0.2, 0.6  # of `seconds`
+_EXACT_WORK = 2e9  # `auto` is exact below this, without trying to sample
+_BUILD_SHARE, _EXACT_SHARE = 0.2, 0.4  # of `seconds`; memory that is touched for the first time can double the cost
 _WORK_PER_STATE = 2.0  # of one draw
 _LEAST_WORK = 3e8  # for a proposal under a budget of draws
 _TABLE_SHARE = 0.85  # of the memory
@@ -56,13 +56,13 @@ def search_work(exact: Allowance) -> float:
     return min(0.25 * exact.work, 5e9)
 
 
-def describe_cost(order: Order, passes: int) -> str:
+def describe_cost(order: Order, passes: float) -> str:
     megabytes = order.memory * min(passes, 2) * 8 / _TABLE_SHARE / 2**20
     seconds = order.work * ENTRY_COST * passes / 1e9
     return f"tables of {order.work:.2g} entries, about {megabytes:.3g} MB and {seconds:.2g} s"
 
 
-def too_large(call: Call, order: Order, passes: int) -> TooLargeError:
+def too_large(call: Call, order: Order, passes: float) -> TooLargeError:
     limits = f"memory_mb is {call.options.memory_mb:g}"
     limits += f" and there are {call.options.seconds or 60:g} s" if call.deadline < math.inf else ""
     return TooLargeError(f"elimination needs {describe_cost(order, passes)}, but {limits}; use method='auto'")

@@ -14,7 +14,7 @@ from sampinf.tasks.question import Question
 class Sum:
     """A task says how each kind of method gives its numbers."""
 
-    passes = 2  # that elimination makes
+    passes = 2.6  # the cost of elimination, in upward passes
 
     def __init__(self, question: Question) -> None:
         self.question = question
