@@ -1,7 +1,6 @@
 """Max-elimination: exact, of the cheap variables alone, or in mini-buckets for a bound."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
@@ -9,7 +8,7 @@ from sampinf.exact.elimination import Elimination
 from sampinf.exact.ranking import BestFirst, Shortlist
 from sampinf.model.indexed import Bools, Codes, Factors, Floats
 from sampinf.problem.buckets import VARIABLE, lay_out
-from sampinf.problem.frontier import Frontier, frontier_of
+from sampinf.problem.frontier import frontier_of
 from sampinf.problem.order import Order
 from sampinf.problem.sizing import Allowance, fit
 
@@ -18,7 +17,7 @@ _MORE_ROUNDS, _MOST_ROUNDS = 6, 40  # of moment matching: a maximum needs severa
 
 def best_assignments(factors: Factors, order: Order, maxed: Bools, top: int) -> list[tuple[Codes, float]]:
     """Up to `top` possible assignments to the `maxed` variables, which come last in `order`, with the rest summed."""
-    elimination = Elimination(factors, lay_out(factors, order.variables), 1.0 - maxed)
+    elimination = Elimination(factors, lay_out(factors, order.variables), np.where(maxed, 0.0, 1.0))
     elimination.up()
     shortlist = Shortlist(top, maxed)
     for codes, score in BestFirst(elimination, maxed).dives(shortlist):
@@ -26,19 +25,23 @@ def best_assignments(factors: Factors, order: Order, maxed: Bools, top: int) -> 
     return shortlist.ranked()
 
 
-class Partial(NamedTuple):
-    elimination: Elimination  # with only the buckets of the variables that are gone
-    frontier: Frontier
+def sum_out(
+    factors: Factors, order: Order, summed: Bools, whole_cap: float, part_cap: float
+) -> tuple[Factors, Bools, float]:
+    """Sum out all the `summed` variables in buckets of `whole_cap` entries, or else those that fit in `part_cap`.
 
-
-def eliminate_cheap(factors: Factors, order: Order, eligible: Bools, limit: float, temperature: float) -> Partial:
-    """Eliminate the `eligible` variables whose exact bucket has at most `limit` entries."""
-    layout = lay_out(factors, order.variables, limit)
-    frontier = frontier_of(factors, layout, limit, np.zeros_like(eligible), eligible)
-    layout = layout._replace(buckets=layout.buckets[frontier.exact[layout.buckets[:, VARIABLE]]])
-    elimination = Elimination(factors, layout, np.full(len(eligible), temperature))
-    elimination.up()
-    return Partial(elimination, frontier)
+    Returns the tables that are left, which variables are, and the logarithm of the constant that was split off.
+    """
+    for cap in dict.fromkeys((whole_cap, part_cap)):
+        layout = lay_out(factors, order.variables, cap)
+        frontier = frontier_of(factors, layout, cap, np.zeros_like(summed), summed)
+        if frontier.exact[summed].all():
+            break
+    elimination = Elimination(
+        factors, layout._replace(buckets=layout.buckets[frontier.exact[layout.buckets[:, VARIABLE]]])
+    )
+    constant = elimination.up()
+    return frontier.factors(elimination.values), ~frontier.exact, constant
 
 
 def spans(factors: Factors) -> Floats:
@@ -56,13 +59,13 @@ def relax(factors: Factors, order: Order, maxed: Bools, allowance: Allowance, st
     """
     is_exact = allowance.covers(order, 1) and order.work <= allowance.max_table
     sized = fit(factors, order, allowance._replace(work=allowance.work / (1 if is_exact else _MORE_ROUNDS)))
-    elimination = Elimination(factors, sized.layout, 1.0 - maxed)
+    elimination = Elimination(factors, sized.layout, np.where(maxed, 0.0, 1.0))
     unmatched = elimination.up()
     if sized.rounds and unmatched > -np.inf and not stop():
         rounds = min(_MORE_ROUNDS * sized.rounds, _MOST_ROUNDS) if sized.rounds > 1 else 3
         schedule = np.median(spans(factors)) * np.geomspace(0.1, max(0.001, 0.1 / 3**rounds), rounds)
         elimination.cool(np.where(maxed, temperature, 1.0) for temperature in schedule if not stop())
-        elimination.temperatures = 1.0 - maxed
+        elimination.temperatures = np.where(maxed, 0.0, 1.0)
         if elimination.up() > unmatched:  # soft maxima can mislead where many assignments tie
             elimination.values[factors.table_start[-1] :] = 0
             elimination.up()

@@ -21,5 +21,5 @@ def merged(factors: Factors) -> Factors:
     if len(kept) == len(target):
         return factors
     new_start = starts(np.diff(table_start)[kept])
-    sums = np.bincount(ranges(new_start, number), values)
+    sums = np.bincount(ranges(new_start, number), values).astype(float, copy=False)
     return Factors(cards, starts(lengths[kept]), scopes[ranges(scope_start, kept)], new_start, sums)

@@ -3,6 +3,8 @@
 from hashlib import blake2b
 from typing import NamedTuple
 
+import numpy as np
+
 
 class Stream(NamedTuple):
     key: int  # a signed 64-bit integer
@@ -19,3 +21,7 @@ class Stream(NamedTuple):
     def next(self) -> "Stream":
         """The stream for a replicate's next step."""
         return self.branch("next")
+
+    def generator(self) -> np.random.Generator:
+        """For the choices that are made outside kernels."""
+        return np.random.default_rng(self.key % 2**64)

@@ -4,21 +4,25 @@ A short pilot measures the mean score at each temperature. The schedule then tak
 (Salamon et al. 1988), so it lingers where the model freezes, whatever the scale of its tables.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
 from sampinf.exact.elimination import Elimination
 from sampinf.exact.maximum import spans
 from sampinf.exact.ranking import BestFirst, Shortlist
 from sampinf.model.indexed import Codes, Factors, Floats
+from sampinf.problem.alarm import Alarm
 from sampinf.problem.streams import Stream
-from sampinf.samplers.blocks import Blocks
 from sampinf.samplers.landscape import Landscape
 from sampinf.samplers.particles import propose
+from sampinf.samplers.regions import grow
 
 _DIVISIONS = 4
-_PILOT_LANES, _PILOT_STEPS = 8, 24
+IDLE_LANES = 24  # a sweep costs as much as if it had so many more
+_PILOT_LANES, _PILOT_STEPS = 16, 24
+_PILOT_AXES, _PILOT_AXES_A_SECOND = 5000, 10_000  # of the tables in its patch
+_LEAST_STEP = 0.012  # of the whole length, so that weak tables are annealed beside strong ones
+_LAST_SHARE = 0.95  # of the length, after which nothing moves
+_TIME_SHARE = 0.6
 _STRETCH = 2e7  # of work between returns to Python
 _CANDIDATES = 4  # particles for each start
 
@@ -29,11 +33,12 @@ class Starts:
     With zeros in the tables, dispersed starts are its draws, resampled past dead ends. Otherwise any will do.
     """
 
-    def __init__(self, relaxed: Elimination) -> None:
-        self._cards = relaxed.factors.cards
-        everything = np.ones(len(self._cards), np.bool_)
-        self.mode, _ = next(BestFirst(relaxed, everything).dives(Shortlist(1, everything)))
-        self._relaxed = relaxed if np.isneginf(relaxed.factors.values).any() else None
+    def __init__(self, factors: Factors, relaxed: Elimination | None) -> None:
+        self._cards, self._mode = factors.cards, None
+        if relaxed:
+            everything = np.ones(len(self._cards), np.bool_)
+            self._mode, _ = next(BestFirst(relaxed, everything).dives(Shortlist(1, everything)))
+        self._relaxed = relaxed if np.isneginf(factors.values).any() else None
 
     def draw(self, lanes: int, stream: Stream) -> Codes:
         """As [variable, lane]. They are feasible unless every particle died."""
@@ -42,10 +47,10 @@ class Starts:
             plan = (*relaxed.layout, relaxed.values, relaxed.layout.heads())
             if propose(*plan, 0.5, True, stream.key, codes, weights)[0] > -np.inf:
                 return np.ascontiguousarray(codes[:, ::_CANDIDATES])
-        rng = np.random.default_rng(stream.key % 2**64)
-        codes = rng.integers(2**16, size=(len(self._cards), lanes), dtype=np.uint16)
+        codes = stream.generator().integers(2**16, size=(len(self._cards), lanes), dtype=np.uint16)
         codes %= self._cards.astype(np.uint32)[:, None]
-        codes[:, ::4] = self.mode[:, None]
+        if self._mode is not None:
+            codes[:, ::4] = self._mode[:, None]
         return codes
 
 
@@ -57,49 +62,53 @@ def softened(factors: Factors) -> Factors:
     return factors._replace(values=np.maximum(values, lowest.repeat(sizes)))
 
 
+def _pilot(landscape: Landscape, starts: Starts, cap: float, stream: Stream, alarm: Alarm) -> tuple[Floats, Floats]:
+    """Falling temperatures, and the share of the whole length at which each lies. A patch stands for a large model."""
+    factors, rng = landscape.factors, stream.generator()
+    scales, degree = spans(factors), max(len(factors.scopes) / len(factors.cards), 1)
+    hottest, coldest = np.quantile(scales, 0.95) * np.sqrt(degree), np.quantile(scales, 0.1) / 50
+    temperatures = np.geomspace(hottest, max(coldest, hottest * 1e-12), _PILOT_STEPS)
+    size = int(np.clip(min(_PILOT_AXES, _PILOT_AXES_A_SECOND * alarm.left) / degree, 16, len(factors.cards)))
+    patch = grow(landscape, rng.permutation(landscape.variables), np.ones_like(landscape.maxed), size, rng)
+    blocks, chosen = landscape.blocks(patch, cap, 2), landscape.touching(patch)
+    codes, scores = starts.draw(_PILOT_LANES, stream), np.zeros((_PILOT_STEPS, _PILOT_LANES))
+    for step, temperature in enumerate(temperatures):
+        if alarm():
+            return temperatures, np.linspace(0, 1, _PILOT_STEPS)
+        blocks.sweep(codes, stream.branch(step).key, np.full(1 if step else 2, temperature))
+        scores[step] = [landscape.score(lane, chosen) for lane in codes.T.copy()]
+    with np.errstate(invalid="ignore"):
+        gains = np.nan_to_num(np.diff(scores, axis=0), posinf=0, neginf=0).mean(axis=1)
+    steps = np.sqrt(np.maximum(gains, 0) * np.diff(1 / temperatures))
+    lengths = np.append(0, np.cumsum(steps + _LEAST_STEP * (steps.sum() or 1)))
+    return temperatures, lengths / lengths[-1]
+
+
 class Annealer:
     """Anneals the joint score of `landscape`. Blocks have buckets of at most `cap` entries."""
 
-    def __init__(
-        self, landscape: Landscape, starts: Starts, cap: float, stream: Stream, stop: Callable[[], bool]
-    ) -> None:
-        self._landscape, self._starts = landscape, starts
-        factors = landscape.factors
-        self._blocks = Blocks(
-            factors, factors.table_start[:-1].copy(), factors.values, landscape.variables, cap, _DIVISIONS
-        )
-        self.cost = self._blocks.cost  # of one sweep of one lane
-        self._temperatures, self._lengths = self._pilot(stream, stop)
+    def __init__(self, landscape: Landscape, starts: Starts, cap: float, stream: Stream, alarm: Alarm) -> None:
+        self._temperatures, self._lengths = _pilot(landscape, starts, cap, stream, alarm)
+        divisions = _DIVISIONS if 3 * landscape.setup_cost < 1e9 * alarm.left else 1
+        self._starts, self._blocks = starts, landscape.blocks(landscape.variables, cap, divisions)
 
-    def _pilot(self, stream: Stream, stop: Callable[[], bool]) -> tuple[Floats, Floats]:
-        """Falling temperatures, and the share of the whole length at which each lies."""
-        scales = spans(self._landscape.factors)
-        degree = len(self._landscape.factors.scopes) / len(self._landscape.maxed)
-        hottest, coldest = np.quantile(scales, 0.95) * np.sqrt(max(degree, 1)), np.quantile(scales, 0.1) / 50
-        temperatures = np.geomspace(hottest, max(coldest, hottest * 1e-12), _PILOT_STEPS)
-        codes, scores = self._starts.draw(_PILOT_LANES, stream), []
-        for step, temperature in enumerate(temperatures):
-            if stop():
-                break
-            self._blocks.sweep(codes, stream.branch(step).key, np.full(1 if step else 2, temperature))
-            scores.append([self._landscape.score(lane) for lane in codes.T.copy()])
-        with np.errstate(invalid="ignore"):
-            gains = np.nan_to_num(np.diff(scores, axis=0), posinf=0, neginf=0).mean(axis=1) if scores[1:] else 0
-        gains = gains if len(scores) == _PILOT_STEPS else 0
-        steps = np.sqrt(np.maximum(gains, 0) * np.diff(1 / temperatures))
-        lengths = np.append(0, np.cumsum(steps + 0.012 * (steps.sum() or 1)))
-        return temperatures, lengths / lengths[-1]
+    def cost(self, lanes: int) -> float:
+        """Of one sweep."""
+        return self._blocks.cost * (lanes + IDLE_LANES)
 
-    def run(self, lanes: int, sweeps: int, heat: float, stream: Stream, stop: Callable[[], bool]) -> tuple[Codes, int]:
-        """Anneal over the last `heat` of the schedule. Returns codes [lane, variable] and the sweeps made.
+    def run(self, lanes: int, sweeps: int, heat: float, stream: Stream, alarm: Alarm) -> tuple[Codes, int]:
+        """Anneal over the last `heat` of the schedule, and quench. Returns codes [lane, variable] and the sweeps made.
 
-        The last sweep is at temperature 0, also when `stop` cuts the run short.
+        Sweeps are skipped, evenly, if they would take more than most of the time that is left.
         """
-        shares = np.linspace(1 - heat, 0.95, sweeps - 1)
+        shares = np.linspace(1 - heat, _LAST_SHARE, sweeps - 1)
         schedule = np.exp(np.interp(shares, self._lengths, np.log(self._temperatures)))
-        codes, stretch, done = self._starts.draw(lanes, stream), max(int(_STRETCH / self.cost / lanes), 1), 0
-        while done < len(schedule) and not stop():
-            self._blocks.sweep(codes, stream.branch(done).key, schedule[done : done + stretch])
-            done = min(done + stretch, len(schedule))
-        self._blocks.sweep(codes, stream.branch(done).key, np.zeros(1))
-        return codes.T.copy(), done + 1
+        codes, stretch = self._starts.draw(lanes, stream), max(int(_STRETCH / self.cost(lanes)), 1)
+        at, done, seconds = 0, 1, alarm.left
+        while at < len(schedule) and not alarm():
+            self._blocks.sweep(codes, stream.branch(at).key, temperatures := schedule[at : at + stretch])
+            at, done = at + stretch, done + len(temperatures)
+            if seconds < np.inf:
+                at = max(at, int(sweeps * (1 - max(alarm.left, 0) / seconds) / _TIME_SHARE))
+        self._blocks.sweep(codes, stream.branch("quench").key, np.zeros(1))
+        return codes.T.copy(), done

@@ -1,17 +1,16 @@
 """The jobs of a search. Each is a pure function of the plan, of what was known before its round, and of its stream."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from sampinf.exact.maximum import relax
 from sampinf.exact.ranking import BestFirst, Shortlist
 from sampinf.model.indexed import Codes
-from sampinf.problem.jit import clock
+from sampinf.problem.alarm import Alarm
 from sampinf.problem.order import Order
 from sampinf.problem.sizing import Allowance
 from sampinf.problem.streams import Stream
@@ -28,26 +27,6 @@ _STEPS = (0.5, 0.15, 0.3)  # of guided search, in turn
 _JOINT_SHARE = 0.45  # of the work after the sweeps, where variables are left to sum
 _GUIDED_SHARE = 0.4  # of the work on the joint score
 _REGIONS_A_JOB = 200
-
-
-class Alarm:
-    """Tells running jobs to wind up. In another process it keeps the deadline, by the wall clock."""
-
-    def __init__(self, seconds: float) -> None:
-        self._deadline = clock() + seconds
-
-    def __call__(self) -> bool:
-        return clock() >= self._deadline
-
-    def ring(self) -> None:
-        self._deadline = -np.inf
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _alarm_at, (time.time() + self._deadline - clock(),)
-
-
-def _alarm_at(moment: float) -> Alarm:
-    return Alarm(moment - time.time())
 
 
 class Found(NamedTuple):
@@ -89,6 +68,15 @@ class Plan:
     summed_blocks: Blocks | None
     alarm: Alarm
 
+    @property
+    def sweep_share(self) -> float:
+        """Of an attempt's work."""
+        return 0.25 if self.summation else 0.5
+
+    @property
+    def scoring_cost(self) -> float:
+        return self.summation.cost if self.summation else 0.0
+
     def annealer(self, number: int) -> Annealer:
         return self.annealers[number % len(self.annealers)]
 
@@ -104,10 +92,10 @@ class Attempt(NamedTuple):
 def attempt(plan: Plan, job: Attempt, shortlist: Shortlist, joint: Codes | None) -> Found:
     """Anneal a population, fuse it with itself and with the best so far, and improve on that region by region."""
     landscape, alarm, work = plan.landscape, plan.alarm, job.allowance.work
-    if alarm() and len(shortlist):
+    if alarm() and (len(shortlist) or job.number > 1):
         return Found([])
     if not job.lanes:
-        return bounded(landscape, plan.summation, plan.order, job.allowance, shortlist, alarm)
+        return Found([]) if alarm() else bounded(landscape, plan.summation, plan.order, job.allowance, shortlist, alarm)
     heat = _HEATS[job.number // len(plan.annealers) % len(_HEATS)]
     population, sweeps = plan.annealer(job.number).run(job.lanes, job.sweeps, heat, job.stream, alarm)
     draws, shortlist = sweeps * job.lanes, shortlist.copy()
@@ -128,7 +116,7 @@ def attempt(plan: Plan, job: Attempt, shortlist: Shortlist, joint: Codes | None)
     everything = np.ones_like(landscape.maxed)
     jointly, polishing = Shortlist(1, everything) if plan.summation else shortlist, (1 - _GUIDED_SHARE) * share * work
     limit = min(max(work / _REGIONS_A_JOB, 3e4), 4e6, job.allowance.entries, job.allowance.max_table**2)
-    regions = Regions(landscape, everything, limit, np.random.default_rng(job.stream.key % 2**64))
+    regions = Regions(landscape, everything, limit, job.stream.branch("regions").generator())
     for lane in np.argsort(-scores, kind="stable")[: jointly.top]:
         jointly.add(population[lane], scores[lane])
     own = polish(landscape, regions, own, population, jointly, lambda: regions.work > polishing / 2 or alarm())
@@ -149,6 +137,11 @@ def _climb(plan: Plan, job: Attempt, shortlist: Shortlist, fresh: Codes, populat
     """
     summation, alarm, maxed = plan.summation, plan.alarm, plan.landscape.maxed
     if not (summation and plan.summed_blocks) or alarm() and len(shortlist):
+        return
+    if alarm():
+        shortlist.add(
+            fresh, summation.total(summation.held(fresh)) if summation.is_exact else plan.landscape.score(fresh)
+        )
         return
     start = partial(Climb, summation, plan.summed_blocks, max(work / 8, 2e6), shortlist.top)
     climb, rival, offset = start(fresh, job.stream.branch("fresh")), None, 0.0

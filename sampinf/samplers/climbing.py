@@ -13,6 +13,7 @@ from sampinf.model.indexed import Bools, Codes, Ints
 from sampinf.problem.graph import components
 from sampinf.problem.order import ENTRY_COST, find_order
 from sampinf.problem.streams import Stream
+from sampinf.samplers.annealing import IDLE_LANES
 from sampinf.samplers.blocks import Blocks
 from sampinf.samplers.regions import Regions, cutting_cost, grow
 from sampinf.samplers.summation import Summation
@@ -30,14 +31,18 @@ class Climb:
         self, summation: Summation, blocks: Blocks, check_work: float, top: int, codes: Codes, stream: Stream
     ) -> None:
         self._summation, self._landscape, self._blocks = summation, summation.landscape, blocks
-        self._check_work, self._stream, self._rng = check_work, stream, np.random.default_rng(stream.key % 2**64)
+        self._check_work, self._stream, self._rng = check_work, stream, stream.generator()
         self._regions = Regions(self._landscape, self._landscape.maxed, _REGION_ENTRIES, self._rng)
         self._refused: set[bytes] = set()
         self._totals: dict[bytes, float] = {}
         self._work = 0.0
         self.seen = Shortlist(top, self._landscape.maxed)  # candidates left behind or refused
         self.estimated = False  # whether any score here rests on a gain that was not exact
-        self._weigh(codes)
+        if summation.can_weigh:
+            self._weigh(codes)
+        else:  # only gains matter then, and they count from the joint score
+            self.score, self.stderr = self._landscape.score(codes), np.inf
+            self._chains = self._sweep(np.tile(codes, (CHAINS, 1)), 1.0, 2)
 
     @property
     def work(self) -> float:
@@ -50,7 +55,7 @@ class Climb:
     def _sweep(self, chains: Codes, temperature: float, sweeps: int) -> Codes:
         lanes, self._stream = chains.T.copy(), self._stream.next()
         self._blocks.sweep(lanes, self._stream.key, np.full(sweeps, temperature))
-        self._work += self._blocks.cost * sweeps * (len(chains) + 16)
+        self._work += self._blocks.cost * sweeps * (len(chains) + IDLE_LANES)
         return lanes.T.copy()
 
     def summit(self) -> Codes:
@@ -85,7 +90,7 @@ class Climb:
 
     def _sampled_gain(self, changed: Ints, states: Codes, near: Ints) -> float:
         """A low estimate. The mean over the chains of the ratio of the sums is the ratio of the two scores."""
-        summed, extra, gains = ~self._landscape.maxed, _SURROUNDINGS, []
+        summed, extra, gains = ~self._landscape.maxed, _SURROUNDINGS, list[float]()
         while len(gains) < _JUDGES:
             if not gains:
                 region = np.union1d(near, grow(self._landscape, near, summed, len(near) + extra, self._rng))
@@ -103,10 +108,10 @@ class Climb:
         ratios = np.exp(np.array(gains) - max(gains))
         return max(gains) + np.log(ratios.mean()) - ratios.std() / ratios.mean() / np.sqrt(_JUDGES)
 
-    def consider(self, changed: Ints, states: Codes) -> bool:
+    def consider(self, changed: Ints, states: Codes) -> None:
         """Give the `changed` variables these states, if that is better."""
         if (key := changed.tobytes() + states.tobytes()) in self._refused or self.score == -np.inf:
-            return False
+            return
         near = self._summation.neighbours(changed)
         near = near[~self._landscape.maxed[near]]
         touched = np.unique(self._summation.component[near])
@@ -117,19 +122,20 @@ class Climb:
         if not gain > margin(self.score):
             self._refused.add(key)
             self.seen.add(codes, self.score + gain)
-            return False
+            return
         self.seen.add(self._chains[0], self.score)
         moved = self._chains.copy()
         moved[:, changed] = states
         moved = self._sweep(moved, 1.0, 4)
         feasible = np.array([self._landscape.score(chain) > -np.inf for chain in moved])
         self._work += len(moved) * self._landscape.score_cost
-        if feasible.sum() >= CHAINS // 2:
+        if feasible.sum() >= (CHAINS // 2 if self._summation.can_weigh else 1):
             self._chains = moved[np.resize(np.flatnonzero(feasible), CHAINS)]
             self.score += gain
-        else:
+        elif self._summation.can_weigh:
             self._weigh(codes)
-        return True
+        else:
+            self._refused.add(key)
 
     def borrow(self, other: Codes, linked: Bools, done: Callable[[], bool]) -> None:
         """Consider the states of `other`, one set of differences at a time. The `linked` variables join such sets."""

@@ -6,6 +6,7 @@ table, for the penalties that it has had, is lowered. So the conflicts that pers
 
 from collections.abc import Callable
 from itertools import takewhile
+from typing import Any
 
 import numpy as np
 
@@ -90,7 +91,7 @@ def _guide(
         variable, length = waiting[slot], length - 1
         waiting[slot], is_waiting[variable] = waiting[length], False
         field, old = piece(fields, state_start[variable], cards[variable]), np.int64(codes[variable])
-        new = old
+        new: Any = old
         for state in range(len(field)):
             new = state if field[state] > field[new] + _TIE else new
         if new == old:
@@ -135,7 +136,7 @@ class Guidance:
         """The best that was passed. Each penalty is `step` times the entry's distance below the best of its table."""
         landscape, best = self._landscape, start.copy()
         turns = round(work / _UNIT_COST / self._stretch)
-        if turns:
+        if turns and len(self._regrets):
             codes, passed, guided = start.copy(), start.copy(), self._regrets.copy()
             plan = (*landscape.factors, *landscape.members, landscape.state_start, self._strides, self._regrets)
             for turn in takewhile(lambda _: not stop(), range(turns)):

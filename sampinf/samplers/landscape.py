@@ -3,9 +3,14 @@
 import numpy as np
 
 from sampinf.model.indexed import Bools, Codes, Factors, Floats, Ints
+from sampinf.problem.buckets import lay_out
 from sampinf.problem.jit import inlined, kernel
+from sampinf.problem.order import Order, find_order
 from sampinf.problem.partition import strengths_of
 from sampinf.problem.reduction import Problem, Whole, ranges
+from sampinf.samplers.blocks import Blocks
+
+SETUP_COST = 3e3  # for each axis of a table: of finding an order, or of the smallest mini-buckets
 
 
 @inlined
@@ -62,6 +67,16 @@ def _fuse(
             codes[cluster[slot]] = other[cluster[slot]]
 
 
+def timely_order(factors: Factors, allowance: float, stages: Ints, affordable: float, seconds: float) -> Order:
+    """As `find_order`, but the variables stay as they come if even one greedy order would take much of `seconds`."""
+    if SETUP_COST * len(factors.scopes) < 0.3e9 * seconds or len(factors.scopes) < 2000:
+        return find_order(factors, allowance, stages, affordable)
+    variables = np.argsort(stages, kind="stable")
+    layout = lay_out(factors, variables, 256)
+    work = np.inf if layout.is_split else float(layout.sizes().sum())
+    return Order(variables, work, work / 2)
+
+
 class Landscape(Whole):
     """Log-tables to maximise over the `maxed` variables. The joint score maximises over the others too."""
 
@@ -70,14 +85,25 @@ class Landscape(Whole):
         self.maxed = maxed
         self.strengths = strengths_of(factors.table_start[:-1].copy(), np.diff(factors.table_start), factors.values)
         self.score_cost = 2e3 + 3.0 * len(factors.scopes)
+        self.setup_cost = SETUP_COST * len(factors.scopes)
 
     def score(self, codes: Codes, chosen: Ints | None = None) -> float:
         """The joint score, or the part of it in the `chosen` factors."""
         return _score(*self.factors, self.every_factor if chosen is None else chosen, codes)
 
+    def ceiling(self) -> float:
+        """The loosest of bounds: every table at its best."""
+        peaks = np.maximum.reduceat(self.factors.values, self.factors.table_start[:-1])
+        return float(peaks.sum() + np.log(self.factors.cards[~self.maxed]).sum())
+
     def fuse(self, codes: Codes, other: Codes) -> None:
         """Take from `other` each connected set of differences that raises the joint score (Möbius et al. 1999)."""
         _fuse(*self.factors, *self.members, codes, other)
+
+    def blocks(self, variables: Ints, cap: float, divisions: int) -> Blocks:
+        return Blocks(
+            self.factors, self.factors.table_start[:-1].copy(), self.factors.values, variables, cap, divisions
+        )
 
     def touching(self, variables: Ints) -> Ints:
         """The factors that hold any of these variables."""

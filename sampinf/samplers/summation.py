@@ -11,12 +11,12 @@ from sampinf.exact.elimination import Elimination
 from sampinf.model.indexed import Codes, Factors, Ints, starts
 from sampinf.problem.buckets import NO_CAP, VARIABLE, lay_out
 from sampinf.problem.graph import components
-from sampinf.problem.order import ENTRY_COST, Order, find_order
+from sampinf.problem.order import ENTRY_COST, Order
 from sampinf.problem.readout import Readout
 from sampinf.problem.reduction import Problem, ranges
 from sampinf.problem.sizing import Allowance
 from sampinf.problem.streams import Stream
-from sampinf.samplers.landscape import Landscape
+from sampinf.samplers.landscape import Landscape, timely_order
 from sampinf.samplers.proposal import Proposal
 
 _BEYOND_REACH = 2.0**36  # entries of a bucket
@@ -32,15 +32,18 @@ class Weighed(NamedTuple):
 class Summation:
     """Sums are exact if that fits `allowance`, and otherwise sampled with a quarter of its work."""
 
-    def __init__(self, landscape: Landscape, allowance: Allowance) -> None:
+    def __init__(self, landscape: Landscape, allowance: Allowance, seconds: float) -> None:
         self.landscape, self._allowance = landscape, allowance
         cards, scope_start, scopes, _, _ = landscape.factors
         summed = ~landscape.maxed
         self.variables = np.flatnonzero(summed)
-        own_start = np.unique(starts(summed[scopes])[scope_start])
+        own_start = np.unique(starts(summed[scopes].astype(np.int64))[scope_start])
         own_scopes = self.variables.searchsorted(scopes[summed[scopes]])
         structure = Factors(cards[summed], own_start, own_scopes, own_start[:0], np.zeros(0))
-        order = find_order(structure, allowance.work, affordable=allowance.work)
+        allowance = allowance._replace(work=max(allowance.work, landscape.setup_cost))
+        order = timely_order(
+            structure, allowance.work, np.zeros(len(self.variables), np.int64), allowance.work, seconds
+        )
         self._rank = np.zeros(len(cards), np.int64)
         self._rank[self.variables[order.variables]] = np.arange(len(self.variables))
         self.component = np.where(summed, components(summed, scope_start, scopes), -1)
@@ -48,7 +51,10 @@ class Summation:
         owner = self.component[self.variables[layout.buckets[:, VARIABLE]]]
         self.component_cost = np.bincount(owner, ENTRY_COST * layout.sizes() + 500, len(cards))
         self.is_exact = allowance.covers(order, 1)
-        self.cost = 5e5 + (float(self.component_cost.sum()) if self.is_exact else allowance.work / 4)  # of `weigh`
+        self.can_weigh = self.is_exact or allowance.work >= 8 * landscape.setup_cost  # often, as part of a search
+        self.cost = 5e5 + (
+            float(self.component_cost.sum()) if self.is_exact else allowance.work / 4 * self.can_weigh
+        )  # of `weigh`
 
     def order_of(self, problem: Problem) -> Ints:
         """For a problem cut over summed variables."""
@@ -72,7 +78,9 @@ class Summation:
         problem, nothing = self.held(codes), Weighed(-np.inf, 0.0, np.zeros((0, len(codes)), np.uint16))
         if problem.impossible:
             return nothing
-        allowance = self._allowance._replace(**{"max_table": NO_CAP} if self.is_exact else {"work": self.cost / 2})
+        allowance = self._allowance._replace(
+            **{"max_table": NO_CAP} if self.is_exact else {"work": self._allowance.work / 8}
+        )
         order = Order(self.order_of(problem), *(2 * [0.0 if self.is_exact else np.inf]))
         proposal = Proposal(problem, order, Readout(problem, problem.source), allowance)
         if proposal.log_bound == -np.inf:
@@ -92,4 +100,4 @@ class Summation:
             stderr = max(ratios.std(ddof=1) / ratios.mean() / np.sqrt(_REPLICATES), 1e-12)
             drawn = np.ascontiguousarray(runs[totals.argmax()].codes[:, :: count // chains][:, :chains])
         proposal.complete(drawn, stream)
-        return Weighed(score, stderr, np.array([problem.lift(own) for own in drawn.T], np.uint16))
+        return Weighed(score, stderr, np.array([problem.lift(own.astype(np.int64)) for own in drawn.T], np.uint16))

@@ -16,6 +16,7 @@ from sampinf.tasks.posterior import solve
 from sampinf.tasks.probability import Total
 from sampinf.tasks.question import Question
 
+FINAL_SETUPS = 4  # the least cost of a score, in the setup costs of its model
 _LEAST_DRAWS = 4096
 _HEAT_TOLERANCE, _HEAT_SHARE = 0.02, 0.4  # of the scores that choose the winner, in log10, and their share of the time
 
@@ -55,7 +56,7 @@ def final_scores(call: Call, question: Question, finalists: list[Ints], top: int
     """The `top` best of the `finalists`, in the order in which they were chosen."""
     tolerance = call.options.tolerance
     heats = [Scored(codes, 0.0, math.inf) for codes in finalists]
-    if len(finalists) > 1:
+    if len(finalists) > top:
         seconds, rough = _HEAT_SHARE * call.left / len(finalists), tolerance and max(tolerance, _HEAT_TOLERANCE)
         heats = [_scored(call, question, codes, f"heat {rank}", seconds, rough) for rank, codes in enumerate(finalists)]
         # The search compared its first with the others more finely than this, so only a clear lead overturns it.

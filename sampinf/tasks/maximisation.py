@@ -7,21 +7,22 @@ import numpy as np
 
 from sampinf.estimates.call import Call
 from sampinf.estimates.report import Run
-from sampinf.exact.maximum import best_assignments, eliminate_cheap
+from sampinf.exact.maximum import best_assignments, sum_out
 from sampinf.exact.ranking import margin
 from sampinf.model.indexed import Codes
 from sampinf.problem.merging import merged
-from sampinf.problem.order import Order, find_order
+from sampinf.problem.order import Order
 from sampinf.problem.reduction import Problem, Whole, reduce
 from sampinf.problem.sizing import Allowance
-from sampinf.samplers.landscape import Landscape
+from sampinf.samplers.landscape import Landscape, timely_order
 from sampinf.tasks.effort import demanded, describe_cost, rungs, search_work, too_large
-from sampinf.tasks.finalists import Scored, final_scores
+from sampinf.tasks.finalists import FINAL_SETUPS, Scored, final_scores
 from sampinf.tasks.question import Question
 from sampinf.tasks.search import Search
 
 _LN10 = math.log(10)
 _FIRST_ORDER_WORK, _PROBE_WORK = 2e7, 1.2e8
+_HOPELESS = 300  # times the entries that can be afforded: no better order will do
 _WHOLE_SUM_ENTRIES, _PART_SUM_ENTRIES = 2**16, 2**8  # of a bucket that is summed out before a search
 
 
@@ -68,9 +69,9 @@ class Maximisation:
         try:
             if method == "auto":
                 search.branch(min(_PROBE_WORK, 0.1 * exact.work))
-                if not search.is_settled:
+                if not search.is_settled and order.work < _HOPELESS * exact.work:
                     order = min(order, self._order(search_work(exact), exact), key=lambda order: order.work)
-                    if exact.covers(order, 1):
+                    if exact._replace(work=min(exact.work, 0.8e9 * call.left)).covers(order, 1):
                         return self._eliminated(order)
                     search.order = _within(rest, order)
             if not search.is_settled:
@@ -83,7 +84,7 @@ class Maximisation:
         return self._searched(rest, search, why, interrupted)
 
     def _order(self, work: float, exact: Allowance) -> Order:
-        return find_order(self.problem.factors, work, self.maxed.astype(np.int64), exact.work)
+        return timely_order(self.problem.factors, work, self.maxed.astype(np.int64), exact.work, self.call.left)
 
     def _entry(self, codes: Codes, score: float) -> Scored:
         return Scored(self.problem.lift(codes)[self.question.wanted], (self.problem.log_constant + score) / _LN10)
@@ -100,12 +101,11 @@ class Maximisation:
         factors, count = self.problem.factors, len(self.maxed)
         left, constant = np.ones(count, np.bool_), 0.0
         if not self.maxed.all():
-            for limit in (_WHOLE_SUM_ENTRIES, _PART_SUM_ENTRIES):
-                limit = min(limit, self.call.options.max_table or limit, self.call.memory / 200 / count)
-                elimination, frontier = eliminate_cheap(factors, order, ~self.maxed, limit, 1.0)
-                if (frontier.exact | self.maxed).all():
-                    break
-            factors, left, constant = frontier.factors(elimination.values), ~frontier.exact, elimination.log_total
+            most = min(
+                self.call.options.max_table or math.inf, min(self.call.memory / 200, 2e7 * self.call.left) / count
+            )
+            caps = (min(_WHOLE_SUM_ENTRIES, most), min(_PART_SUM_ENTRIES, most))
+            factors, left, constant = sum_out(factors, order, ~self.maxed, *caps)
         whole = Whole(merged(factors))
         rest = whole.restricted(np.zeros(whole.state_start[-1]), np.flatnonzero(left), whole.every_factor)
         rest.log_constant += constant
@@ -123,9 +123,15 @@ class Maximisation:
         if search.is_settled and not search.draws and call.options.method == "auto":
             return proved(call, best, why + "branched and bounded on mini-buckets")
         if best and search.summation and not search.scores_are_exact:
-            leader, best = best[0], [entry.codes for entry in best]
+            leader, setup = best[0], FINAL_SETUPS * search.landscape.setup_cost / 1e9
+            has_time = search.summation.can_weigh and 3 * len(best) * setup < call.left
+            finalists = [entry.codes for entry in best][: len(best) if has_time else self.top]
             try:
-                best = [] if interrupted else final_scores(call, self.question, best, self.top)
+                best = (
+                    []
+                    if interrupted or call.left < setup / 2
+                    else final_scores(call, self.question, finalists, self.top)
+                )
             except KeyboardInterrupt:
                 best, interrupted = [], True
             if not best:
@@ -138,6 +144,6 @@ class Maximisation:
         bound = (self.problem.log_constant + rest.log_constant + search.bound) / _LN10
         optimal = not best[0].stderr and bound <= best[0].log10 + margin(bound) or search.is_optimal
         reason = why + ("annealed until the bound was met" if optimal else "annealed, and improved region by region")
-        details = {"interrupted": interrupted, "history": tuple(search.history), "doubt": best[0].doubt}
-        run = call.run("annealing", reason, search.draws, **details)
+        history, doubt = tuple(search.history), best[0].doubt
+        run = call.run("annealing", reason, search.draws, interrupted=interrupted, history=history, doubt=doubt)
         return Answer(best, best[0].log10 if optimal else bound, optimal, run)

@@ -8,31 +8,23 @@ FIRST_WORK = 2e7  # of one job, in about a nanosecond each
 FEWEST_JOBS, _MOST_JOBS = 4, 16  # in a round
 _LONG_WORK, _LONGEST_WORK = 3e8, 1.6e10  # from the first, rounds also grow by more jobs
 _PATIENCE, _LEAST_WORK = 4, 4e9  # with no budget, a search ends at so many times the work that found its best
-_HOPELESS_GAP = 50.0  # between the bound and the best, from which the bound is seldom worked on
 
 
 class Pace:
     """Each round is twice the last. Only under `seconds` does that depend on the clock or on the threads."""
 
-    def __init__(self, call: Call, deadline: float, threads: int, least_work: float) -> None:
+    def __init__(self, call: Call, deadline: float, threads: int, least_work: float, has_answer: bool) -> None:
         self._call, self._deadline, self._started = call, deadline, call.elapsed
         self.work = self._least_work = max(FIRST_WORK, least_work)
         self.jobs = threads * -(-FEWEST_JOBS // threads) if call.options.seconds else FEWEST_JOBS
-        self._spent, self._patience, self._next_bound = 0.0, math.inf, 0.0
+        self._spent, self._patience = 0.0, _LEAST_WORK if has_answer else math.inf
 
-    @property
-    def bounds(self) -> bool:
-        """Whether one job of this round is to work on the bound."""
-        return self.work >= self._next_bound
-
-    def advance(self, draws: int, improved: bool, gap: float) -> float:
+    def advance(self, draws: int, improved: bool) -> float:
         """End a round, with so many `draws` in all. Returns the share of the search that is done."""
         options, elapsed = self._call.options, self._call.elapsed
         self._spent += self.jobs * self.work
-        if improved or self._patience == math.inf > gap:
+        if improved:
             self._patience = max(_PATIENCE * self._spent, _LEAST_WORK)
-        if self.bounds:
-            self._next_bound = self.work * (7 if _HOPELESS_GAP < gap < math.inf else 1.5)
         if options.seconds:
             rounds_left = (self._deadline - elapsed) / max(elapsed - self._started, 1e-3)
             self.work *= 2 if rounds_left > 5 else 0.9 * rounds_left

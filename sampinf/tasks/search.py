@@ -10,22 +10,23 @@ from sampinf.estimates.report import Checkpoint
 from sampinf.exact.maximum import relax
 from sampinf.exact.ranking import Shortlist, margin
 from sampinf.model.indexed import Codes
+from sampinf.problem.alarm import Alarm
 from sampinf.problem.buckets import NO_CAP
 from sampinf.problem.order import Order
 from sampinf.problem.sizing import Allowance
 from sampinf.samplers.annealing import Annealer, Starts, softened
-from sampinf.samplers.attempts import Alarm, Attempt, Found, Plan, attempt, bounded
-from sampinf.samplers.blocks import LANES, Blocks
+from sampinf.samplers.attempts import Attempt, Found, Plan, attempt, bounded
 from sampinf.samplers.guidance import Guidance
 from sampinf.samplers.landscape import Landscape
 from sampinf.samplers.summation import Summation
 from sampinf.tasks.effort import table_entries
+from sampinf.tasks.finalists import FINAL_SETUPS
 from sampinf.tasks.pace import FEWEST_JOBS, FIRST_WORK, Pace
 
-_FEWEST_SWEEPS, _FEWEST_LANES = 8, 8
-_SWEEP_SHARE, _MIXED_SWEEP_SHARE = 0.5, 0.25  # of an attempt's work, without and with variables to sum
+_FEWEST_SWEEPS = 6
+_HOPELESS_GAP = 50.0  # between the bound and the best, from which the bound is seldom worked on
 _SCORING_WORK, _SCORING_SHARE = 3e8, 0.03  # for the sum of one candidate: at most, and of `seconds`
-_SEARCH_SHARE = 0.7  # of the time, if the winner must be weighed afresh
+_FINAL_SHARE = 0.3  # of the time, for scoring the winner afresh
 _SPARE_FINALISTS = 2  # where scores are sampled
 _BLOCK_CAP, _PAIR_CAP = 64, 1024
 
@@ -37,16 +38,20 @@ class Search:
         self._call, self.landscape, self._constant, self.order = call, landscape, constant, order
         self._entries, self._max_table = table_entries(call, landscape.factors), call.options.max_table or NO_CAP
         self._joint: Codes | None = None
-        self._rest = math.inf  # a bound on all that is not in the shortlist
-        self._most_lanes = np.clip(self._entries / 8 / len(landscape.maxed), 1, LANES)
+        self._rest = landscape.ceiling()  # a bound on all that is not in the shortlist
+        self._next_bound = landscape.setup_cost  # the least work that could lower it
+        self._most_lanes = max(int(self._entries / 8 / len(landscape.maxed)), 1)
         self.draws, self.history = 0, list[Checkpoint]()
         self.summation: Summation | None = None
         if not landscape.maxed.all():
             work = min(_SCORING_SHARE * 1e9 * (call.options.seconds or math.inf), _SCORING_WORK)
-            self.summation = Summation(landscape, self._allowance(work, 0.5 / FEWEST_JOBS))
+            self.summation = Summation(landscape, self._allowance(work, 0.5 / FEWEST_JOBS), 3 * call.left)
         self.scores_are_exact = self.summation is None or self.summation.is_exact
         self.shortlist = Shortlist(top if self.scores_are_exact else top + _SPARE_FINALISTS, landscape.maxed)
-        self._deadline = call.deadline * (1 if self.scores_are_exact else _SEARCH_SHARE)
+        reserve = self.summation.cost / 1e9 if self.summation else 0.0  # for the last score
+        if not self.scores_are_exact and call.deadline < math.inf:
+            reserve = max(_FINAL_SHARE * call.deadline, FINAL_SETUPS * landscape.setup_cost / 1e9)
+        self._deadline = max(call.deadline - reserve, 0.4 * call.deadline)
         self._alarm = Alarm(self._deadline - call.elapsed)
 
     def _allowance(self, work: float, memory_share: float) -> Allowance:
@@ -85,9 +90,11 @@ class Search:
             self.history.append(Checkpoint(self.draws, self._call.elapsed, log10, np.zeros(1)))
 
     def branch(self, work: float) -> None:
-        """Branch and bound alone."""
-        allowance = self._allowance(work, 1)
-        self._absorb(bounded(self.landscape, self.summation, self.order, allowance, self.shortlist, self._alarm))
+        """Branch and bound alone, if so much `work` is enough to try it."""
+        if work >= self._next_bound:
+            allowance = self._allowance(work, 1)
+            self._absorb(bounded(self.landscape, self.summation, self.order, allowance, self.shortlist, self._alarm))
+            self._next_bound = 2 * work
 
     def _plan(self) -> Plan | None:
         """None if nothing is possible."""
@@ -95,11 +102,14 @@ class Search:
         stream, everything = self._call.stream("pilot"), np.ones_like(landscape.maxed)
         has_zeros = np.isneginf(factors.values).any()
         work = min(3e7 * (1 + 3 * has_zeros), 0.05e9 * self._call.left)
-        relaxed = relax(factors, self.order, everything, self._allowance(work, 0.1), alarm)
-        if relaxed.log_total == -np.inf:
-            self._rest = -math.inf
-            return None
-        starts = Starts(relaxed)
+        relaxed = None
+        if has_zeros or work >= landscape.setup_cost:
+            relaxed = relax(factors, self.order, everything, self._allowance(work, 0.1), alarm)
+            if not self.summation or relaxed.log_total == -np.inf:
+                self._rest = min(self._rest, relaxed.log_total)
+            if self._rest == -np.inf:
+                return None
+        starts = Starts(factors, relaxed)
         pair = int(np.quantile(factors.cards, 0.9)) ** 2
         caps = [_BLOCK_CAP, pair] if _BLOCK_CAP < pair <= _PAIR_CAP else [_BLOCK_CAP]
         kinds = [(landscape, cap) for cap in caps]
@@ -108,42 +118,47 @@ class Search:
         annealers = [Annealer(own, starts, min(cap, self._max_table), stream, alarm) for own, cap in kinds]
         blocks = None
         if self.summation:
-            offsets, cap = factors.table_start[:-1].copy(), min(_BLOCK_CAP, self._max_table)
-            blocks = Blocks(factors, offsets, factors.values, self.summation.variables, cap, 3)
+            divisions = 3 if 5 * landscape.setup_cost < 1e9 * alarm.left else 1
+            blocks = landscape.blocks(self.summation.variables, min(_BLOCK_CAP, self._max_table), divisions)
         return Plan(landscape, self.order, annealers, Guidance(landscape, soft), self.summation, blocks, alarm)
 
     def _round(self, plan: Plan, first: int, pace: Pace) -> Iterator[Attempt]:
         """Jobs numbered from `first`, which share what is left of `draws`."""
         left, end = (self._call.options.draws or math.inf) - self.draws, first + pace.jobs
-        share = _MIXED_SWEEP_SHARE if self.summation else _SWEEP_SHARE
         for number in range(first, end):
             stream, cost = self._call.stream(f"attempt {number}"), plan.annealer(number).cost
-            due = max(share * pace.work / cost, _FEWEST_SWEEPS * _FEWEST_LANES)
+            lanes = next((n for n in (64, 32) if _FEWEST_SWEEPS * cost(n) <= plan.sweep_share * pace.work), 16)
+            lanes = min(lanes, self._most_lanes)
+            due = lanes * max(plan.sweep_share * pace.work // cost(lanes), 2)
             draws = min(due, np.ceil(left / (end - number)))
             work = max(pace.work * draws / due, FIRST_WORK)
-            if pace.bounds and number == first:
+            if number == first and self._next_bound <= work < 0.25e9 * self._alarm.left:
+                is_hopeless = _HOPELESS_GAP < self._rest - self.best < math.inf
+                self._next_bound = work * (7 if is_hopeless else 1.5)
                 yield Attempt(number, stream, self._allowance(work, 0.4), 0, 0)
             elif draws:
-                lanes = 2 ** int(np.log2(np.clip(draws / _FEWEST_SWEEPS, 1, self._most_lanes)))
-                sweeps = int(draws // lanes)
+                lanes = lanes if draws == due else int(np.clip(draws // _FEWEST_SWEEPS, 1, lanes))
+                sweeps, allowance = int(draws // lanes), self._allowance((1 - plan.sweep_share) * work, 0.4 / pace.jobs)
                 left -= lanes * sweeps
-                yield Attempt(number, stream, self._allowance((1 - share) * work, 0.4 / pace.jobs), lanes, sweeps)
+                yield Attempt(number, stream, allowance, lanes, sweeps)
 
     def anneal(self) -> None:
         if (plan := self._plan()) is None:
             return
         number, done = 0, 0.0
+        least_work = max(_FEWEST_SWEEPS * plan.annealers[0].cost(16) / plan.sweep_share, 2 * plan.scoring_cost)
         with self._call.workers() as (workers, progress):
-            pace = Pace(self._call, self._deadline, workers.threads, 2 * self.summation.cost if self.summation else 0)
-            while done < 1 and not self.is_settled:
-                best, floor, known = self.best, self.shortlist.floor, (self.shortlist.copy(), self._joint)
-                try:
+            pace = Pace(self._call, self._deadline, workers.threads, least_work, len(self.shortlist) > 0)
+            try:
+                while done < 1:
+                    best, floor, known = self.best, self.shortlist.floor, (self.shortlist.copy(), self._joint)
                     for found in workers.map(attempt, plan, [(job, *known) for job in self._round(plan, number, pace)]):
                         self._absorb(found)
-                except BaseException:
-                    self._alarm.ring()
-                    raise
-                number += pace.jobs + 1  # so that every kind of attempt comes first in turn
-                improved = self.best > best + margin(best) or self.scores_are_exact and self.shortlist.floor > floor
-                done = pace.advance(self.draws, improved, self._rest - self.best)
-                progress.update(done, f"best log10 {(self.best + self._constant) / math.log(10):.4f}")
+                        if self.is_settled and (self.draws or not len(self.shortlist)):
+                            return
+                    number += pace.jobs + 1  # so that every kind of attempt comes first in turn
+                    improved = self.best > best + margin(best) or self.scores_are_exact and self.shortlist.floor > floor
+                    done = pace.advance(self.draws, improved)
+                    progress.update(done, f"best log10 {(self.best + self._constant) / math.log(10):.4f}")
+            finally:
+                self._alarm.ring()
