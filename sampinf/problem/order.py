@@ -24,7 +24,7 @@ class Order(NamedTuple):
 
 
 def _greedy(factors: Factors, stages: Ints, noise: np.ndarray) -> tuple[Order, float]:
-    room = 1 << (16 * len(factors.scopes) + 64).bit_length()
+    room = 1 << min(16 * len(factors.scopes) + 64, 3 * len(factors.scopes) + 2**17).bit_length()
     while True:
         variables, work, memory, steps = min_fill(*factors[:3], stages, noise, room)
         if steps >= 0:
