@@ -150,7 +150,7 @@ def _climb(plan: Plan, job: Attempt, shortlist: Shortlist, fresh: Codes, populat
     if len(shortlist) and not alarm():
         leader, recorded = shortlist.leader
         rival = start(leader, job.stream.branch("leader"))
-        work -= climb.work + rival.work
+        work -= climb.work
         if climb.score == -np.inf or rival.score + 2 * np.hypot(rival.stderr, climb.stderr) >= climb.score:
             climb, rival = rival, climb
         if not summation.is_exact and max(climb.score, rival.score) > -np.inf:

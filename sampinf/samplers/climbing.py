@@ -43,9 +43,11 @@ class Climb:
         else:  # only gains matter then, and they count from the joint score
             self.score, self.stderr = self._landscape.score(codes), np.inf
             self._chains = self._sweep(np.tile(codes, (CHAINS, 1)), 1.0, 2)
+        self._work = 0.0
 
     @property
     def work(self) -> float:
+        """Since the start was weighed."""
         return self._work + self._regions.work
 
     def _weigh(self, codes: Codes) -> None:

@@ -67,7 +67,7 @@ class Maximisation:
         rest, search = self._search(order)
         interrupted = False
         try:
-            if method == "auto":
+            if method == "auto" or not len(rest.source):
                 search.branch(min(_PROBE_WORK, 0.1 * exact.work))
                 if not search.is_settled and order.work < _HOPELESS * exact.work:
                     order = min(order, self._order(search_work(exact), exact), key=lambda order: order.work)
@@ -120,7 +120,7 @@ class Maximisation:
         if search.bound == -np.inf:
             raise self.question.impossible()
         best = [self._entry(rest.lift(codes), rest.log_constant + score) for codes, score in ranked]
-        if search.is_settled and not search.draws and call.options.method == "auto":
+        if search.is_settled and not search.draws:
             return proved(call, best, why + "branched and bounded on mini-buckets")
         if best and search.summation and not search.scores_are_exact:
             leader, setup = best[0], FINAL_SETUPS * search.landscape.setup_cost / 1e9
@@ -146,4 +146,4 @@ class Maximisation:
         reason = why + ("annealed until the bound was met" if optimal else "annealed, and improved region by region")
         history, doubt = tuple(search.history), best[0].doubt
         run = call.run("annealing", reason, search.draws, interrupted=interrupted, history=history, doubt=doubt)
-        return Answer(best, best[0].log10 if optimal else bound, optimal, run)
+        return Answer(best, best[0].log10 if optimal and not best[0].stderr else bound, optimal, run)

@@ -40,7 +40,7 @@ class Search:
         self._joint: Codes | None = None
         self._rest = landscape.ceiling()  # a bound on all that is not in the shortlist
         self._next_bound = landscape.setup_cost  # the least work that could lower it
-        self._most_lanes = max(int(self._entries / 8 / len(landscape.maxed)), 1)
+        self._most_lanes = max(int(self._entries / 8 / (len(landscape.maxed) + 1)), 1)
         self.draws, self.history = 0, list[Checkpoint]()
         self.summation: Summation | None = None
         if not landscape.maxed.all():
@@ -67,11 +67,13 @@ class Search:
 
     @property
     def is_optimal(self) -> bool:
-        return self.scores_are_exact and self._rest <= self.best + margin(self.best)
+        return self.is_settled or self.scores_are_exact and self._rest <= self.best + margin(self.best)
 
     @property
     def is_settled(self) -> bool:
         """Whether the whole shortlist is proved."""
+        if len(self.shortlist) and not self.landscape.maxed.any():
+            return True  # there is only one assignment
         return self._rest <= (self.shortlist.floor if self.scores_are_exact else -math.inf)
 
     def _absorb(self, found: Found) -> None:
