@@ -24,7 +24,7 @@ from sampinf.tasks.finalists import FINAL_SETUPS
 from sampinf.tasks.pace import FEWEST_JOBS, FIRST_WORK, Pace
 
 _FEWEST_SWEEPS = 6
-_HOPELESS_GAP = 50.0  # between the bound and the best, from which the bound is seldom worked on
+_PROMISING_GAP, _HOPELESS_GAP = 10.0, 50.0  # between the bound and the best: how much work the bound deserves
 _SCORING_WORK, _SCORING_SHARE = 3e8, 0.03  # for the sum of one candidate: at most, and of `seconds`
 _FINAL_SHARE = 0.3  # of the time, for scoring the winner afresh
 _SPARE_FINALISTS = 2  # where scores are sampled
@@ -134,10 +134,11 @@ class Search:
             due = lanes * max(plan.sweep_share * pace.work // cost(lanes), 2)
             draws = min(due, np.ceil(left / (end - number)))
             work = max(pace.work * draws / due, FIRST_WORK)
-            if number == first and self._next_bound <= work < 0.25e9 * self._alarm.left:
-                is_hopeless = _HOPELESS_GAP < self._rest - self.best < math.inf
-                self._next_bound = work * (7 if is_hopeless else 1.5)
-                yield Attempt(number, stream, self._allowance(work, 0.4), 0, 0)
+            gap = self._rest - self.best
+            proof = work * (3 if gap < _PROMISING_GAP else 1)
+            if number == first and self._next_bound <= proof < 0.4e9 * self._alarm.left:
+                self._next_bound = proof * (7 if _HOPELESS_GAP < gap < math.inf else 1.5)
+                yield Attempt(number, stream, self._allowance(proof, 0.4), 0, 0)
             elif draws:
                 lanes = lanes if draws == due else int(np.clip(draws // _FEWEST_SWEEPS, 1, lanes))
                 sweeps, allowance = int(draws // lanes), self._allowance((1 - plan.sweep_share) * work, 0.4 / pace.jobs)
