@@ -165,6 +165,18 @@ def test_auto_samples_what_is_too_wide_to_eliminate():
     assert np.all(abs(shares - truth) <= STANDARD_ERRORS * np.sqrt(2 * truth * (1 - truth) / 5000))
 
 
+def test_auto_turns_to_chains_where_weights_degenerate():
+    """With no fields, each spin of a grid is up half of the time."""
+    side, rng = 50, np.random.default_rng(0)
+    names = np.array([f"s{number}" for number in range(side * side)]).reshape(side, side)
+    pairs = [*zip(names[1:].flat, names[:-1].flat, strict=True), *zip(names.T[1:].flat, names.T[:-1].flat, strict=True)]
+    factors = [si.Factor(pair, np.exp(rng.choice([-0.35, 0.35]) * np.array([[1, -1], [-1, 1]]))) for pair in pairs]
+    model = si.MarkovNetwork(dict.fromkeys(names.flat, ["up", "down"]), factors)
+    result = si.marginals(model, max_table=2, tolerance=0.02, seed=0)
+    assert result.method == "gibbs"
+    assert np.all(abs(result.estimate.value - 0.5) <= STANDARD_ERRORS * result.estimate.stderr)
+
+
 def test_independent_parts_are_weighted_apart():
     """Weighted together, forty parts would leave a few draws with all the weight."""
     part = spin_glass(5, 0.8)

@@ -55,7 +55,6 @@ class Sampler:
     least_step = 1  # a smaller step would make the draws worse, or waste lanes
     most_step = 2**62  # a larger step would pass the memory allowed
     most_threads = math.inf  # more steps at once would pass it too
-    can_grow = False  # whether more work would build a better sampler
     groups: Ints | None = None  # the group of each entry of `means`, if there are several
     log_bound = np.inf  # a proved upper bound on ln of the probability of the evidence
 

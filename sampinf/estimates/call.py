@@ -47,10 +47,10 @@ class Call:
         part.deadline = part.options.seconds or math.inf
         return part
 
-    def limited(self) -> "Call":
-        """The same call, which stops by the default time if it has no `seconds`."""
+    def limited(self, share: float = _WINDING_UP) -> "Call":
+        """The same call, which stops by this `share` of the default time if it has no `seconds`."""
         part = copy.copy(self)
-        part.deadline = self.options.seconds or DEFAULT_SECONDS * _WINDING_UP
+        part.deadline = self.options.seconds or DEFAULT_SECONDS * share
         return part
 
     def stream(self, name: str) -> Stream:

@@ -28,6 +28,7 @@ from sampinf.problem.streams import Stream
 _FIRST_DRAWS, _FIRST_WORK = 8192, 2e8
 _UNDIVIDED_DRAWS = 2**16  # a budget of up to this many is one round, so that its replicates resample at full size
 _GROWTH, _BUDGET_GROWTH = 4, 16
+_USUAL_WARM_UP = 128  # sweeps that a small budget does not cut short
 _RECORDED = 64  # numbers in a checkpoint
 
 # Looks for what the draws cannot show of themselves, and returns a doubt or "". Its estimate is None with no weight.
@@ -58,7 +59,8 @@ def start_chains(
 ) -> Warmed | None:
     """Warm up for as long as the call can afford."""
     options = call.options
-    work = max(3 * options.draws * sampler.cost, 1e9) if options.draws else patience
+    usual = min(_USUAL_WARM_UP * sampler.lanes * sampler.replicates * sampler.warm_cost, 3e10)
+    work = max(3 * options.draws * sampler.cost, usual, 1e9) if options.draws else max(patience, usual)
     seconds = call.left * (0.5 if options.seconds else 0.8)
     return warm_up(sampler, call.stream("chains"), workers, progress, work, seconds)
 
@@ -112,15 +114,11 @@ class _Run:
     def until_done(self, patience: float) -> bool:
         """Returns False if it gave up, because the sampler looks to need more counted work than `patience`."""
         call, pool, sampler, options = self.call, self.pool, self.replicates.sampler, self.call.options
-        least, limit = max(sampler.least_step, sampler.strands) * sampler.replicates, options.draws or math.inf
-        first_work = min(_FIRST_WORK, 2e7 * options.seconds) if options.seconds else _FIRST_WORK
-        draws = max(min(_FIRST_DRAWS, first_work / sampler.cost), least)
-        if not options.seconds and not options.tolerance:
-            draws = max(first_work / sampler.cost, _UNDIVIDED_DRAWS)
-        goal = limit
+        limit, sweep = options.draws or math.inf, sampler.lanes * sampler.replicates
+        least, patient_draws = max(sampler.least_step, sampler.strands) * sampler.replicates, patience / sampler.cost
+        draws, goal = max(self._first_draws(), least), limit
         while True:
-            whole_sweeps = math.ceil(draws / sampler.lanes / sampler.replicates) * sampler.lanes * sampler.replicates
-            self.draw(int(min(whole_sweeps, limit - pool.draws)), goal)
+            self.draw(int(min(math.ceil(draws / sweep) * sweep, limit - pool.draws)), goal)
             self.judge()
             affordable = self.rate * call.left
             spent = pool.draws >= limit or call.left <= 0
@@ -130,19 +128,26 @@ class _Run:
                 self.doubt = self.audit(pool, self.estimate) or self.doubt
             if spent or not self.doubt and excess <= 1:
                 return True
-            goal = limit if self.doubt else min(pool.draws * max(1.15 * excess**2, 1.25), limit)
-            if (
-                (4 * pool.draws if self.doubt else goal / 2) * sampler.cost > patience
-                or self.warmed
-                and self.warmed.doubt
-                and patience < math.inf
-            ):
-                return False
-            if self.warmed and self.warmed.doubt and not options.has_budget:
-                return True  # no number of draws makes up for the warm-up
+            if self.warmed and self.warmed.doubt and (patience < math.inf or not options.has_budget):
+                return patience == math.inf  # no number of draws makes up for the warm-up
+            if self.doubt:
+                goal = min(limit, patient_draws / 3)
+                if pool.draws >= patient_draws / 4:
+                    return False
+            else:
+                goal = min(pool.draws * max(1.15 * excess**2, 1.25), limit)
+                # Even independent draws need 1 / tolerance^2 for a probability, so no better sampler would save much.
+                ideal = 0 if self.replicates.statistic.of_total or not options.tolerance else options.tolerance**-2
+                if options.tolerance and goal > 2 * max(patient_draws, ideal):
+                    return False
             draws = min(goal - pool.draws, pool.draws * (_GROWTH if options.tolerance else _BUDGET_GROWTH))
             if options.seconds:
                 draws = min(draws, affordable * (0.85 if call.left > 0.2 * call.deadline else 1))
+
+    def _first_draws(self) -> float:
+        options = self.call.options
+        draws = min(_FIRST_WORK, 2e7 * (options.seconds or math.inf)) / self.replicates.sampler.cost
+        return min(draws, _FIRST_DRAWS) if options.seconds or options.tolerance else max(draws, _UNDIVIDED_DRAWS)
 
 
 def drive(

@@ -32,7 +32,7 @@ class Gibbs(ChainSampler):
         self.blocks = proposal.blocks(block_cap, _DIVISIONS)
         self.warm_cost = self.blocks.cost if self.blocks else 0
         self.cost = 5 + proposal.cost_of(proposal.last_heads) + self.warm_cost
-        self._block_cap, self.can_grow = block_cap, self.blocks is not None and proposal.can_grow
+        self._block_cap = block_cap
         self._watched = int(self.blocks.own_start[-1]) if self.blocks else 0
         chain_bytes = 16.0 * self._watched + 2.0 * len(proposal.cards)
         affordable = int(spare_bytes / 2 / self.replicates / max(chain_bytes, 1)) // STRANDS * STRANDS

@@ -60,7 +60,7 @@ class Importance(Sampler):
     least_step = 32
 
     def __init__(self, proposal: Proposal, spare_bytes: float, trial_work: float) -> None:
-        self.proposal, self.log_bound, self.can_grow = proposal, proposal.log_bound, proposal.can_grow
+        self.proposal, self.log_bound = proposal, proposal.log_bound
         slots = proposal.readout.slots
         self.blocks = proposal.blocks(min(_BLOCK_CAP, proposal.cap), 3)
         tempering = self.blocks and _better_tempering(proposal, self.blocks, trial_work)

@@ -68,15 +68,17 @@ def _by_proposal(call: Call, task: Sum) -> Solved:
         orders.append(task.order(allowance))
         return task.fits(orders[-1], allowance)
 
-    attempt = climb(call, task.question, task.statistic, prefer_exact)
+    methods = [options.method]
+    if options.method == "auto":
+        # Weights degenerate in a very large model, however weak its couplings, and there chains do well.
+        methods = ["importance", "gibbs"] if len(task.question.wanted) and not options.draws else ["importance"]
+    attempt = climb(call, task.question, task.statistic, prefer_exact, methods)
     if attempt is None and options.method == "auto":
         return _eliminated(call, task, orders[-1], "elimination", "an exact answer is cheap, with")
     if attempt is None:
         return _eliminated(call, task, orders[-1], "importance", "no bucket had to be split, so this is exact, with")
     why = f"elimination would need {describe_cost(orders[-1], task.passes)}, so " if options.method == "auto" else ""
-    solved = _sampled(
-        call, "gibbs" if options.method == "gibbs" else "importance", attempt.outcome, why + attempt.reason
-    )
+    solved = _sampled(call, attempt.method, attempt.outcome, why + attempt.reason)
     return solved._replace(log_bound=attempt.log_bound)
 
 

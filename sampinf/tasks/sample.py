@@ -24,7 +24,7 @@ from sampinf.tasks.posterior import METHODS, enumerate_joint
 from sampinf.tasks.probability import Total
 from sampinf.tasks.question import Question, ask
 from sampinf.tasks.results.samples import Samples
-from sampinf.tasks.sampling import build, climb
+from sampinf.tasks.sampling import Attempt, build, climb
 
 _PILOT_TOLERANCE = 0.01
 # Writing the posterior out as a network pays from this many rows, and this many values for each entry of its tables.
@@ -78,7 +78,11 @@ def _draw(call: Call, question: Question, out: Codes) -> tuple[Drawn, str, str]:
         return _ancestral(call, question, out)
     if method in ("auto", "elimination"):
         return _equally_weighted(call, question, out)
-    sampler = build(call, question, next(rungs(call, question.problem.factors)))
+    return _by_named_sampler(call, question, method, out)
+
+
+def _by_named_sampler(call: Call, question: Question, method: str, out: Codes) -> tuple[Drawn, str, str]:
+    sampler = build(call, question, next(rungs(call, question.problem.factors)), method)
     if isinstance(sampler, Gibbs):
         return drawing.chained(call, sampler, out.dtype, out.shape[1]), method, sampler.describe_moves()
     drawn, pool = drawing.independent(call, sampler, out)
@@ -116,23 +120,25 @@ def _equally_weighted(call: Call, question: Question, out: Codes) -> tuple[Drawn
         allowance = demanded(call, question.problem.factors)
         prefer_exact(Rung(allowance, allowance, math.inf))
     else:
-        seconds = call.options.seconds and call.options.seconds / 2
-        pilot = call.aside(draws=None, seconds=seconds, tolerance=call.options.tolerance or _PILOT_TOLERANCE).limited()
-        attempt = climb(pilot, question, Statistic, prefer_exact)
-    if exact:
-        return (
-            _exact_rows(call, question, exact[0], out),
-            "elimination",
-            "drew backwards through the buckets of an exact elimination",
-        )
-    assert attempt is not None
-    if attempt.outcome.interrupted:
+        seconds = call.options.seconds and call.options.seconds / 3
+        pilot = call.aside(draws=None, seconds=seconds, tolerance=call.options.tolerance or _PILOT_TOLERANCE)
+        if attempt := climb(pilot.limited(0.3), question, Statistic, prefer_exact, ["importance"]):
+            return _inexact_rows(call, question, attempt, out)
+    reason = "drew backwards through the buckets of an exact elimination"
+    return _exact_rows(call, question, exact[0], out), "elimination", reason
+
+
+def _inexact_rows(call: Call, question: Question, pilot: Attempt, out: Codes) -> tuple[Drawn, str, str]:
+    outcome = pilot.outcome
+    if outcome.interrupted:
         raise KeyboardInterrupt
-    if attempt.outcome.estimate is None:
+    if outcome.estimate is None:
         raise call.nothing_feasible()
-    efficiency = attempt.outcome.effective / attempt.outcome.draws
-    drawn = drawing.equalised(call, build(call, question, attempt.rung), out, efficiency)
-    return drawn._replace(doubt=attempt.outcome.doubt), "importance", f"{attempt.reason}, and resampled"
+    if outcome.doubt:
+        drawn, method, reason = _by_named_sampler(call, question, "gibbs", out)
+        return drawn, method, f"importance sampling was unreliable, so {reason}"
+    drawn = drawing.equalised(call, build(call, question, pilot.rung), out, outcome.effective / outcome.draws)
+    return drawn, "importance", f"{pilot.reason}, and resampled"
 
 
 def _exact_rows(call: Call, question: Question, rung: Rung, out: Codes) -> Drawn:

@@ -1,7 +1,7 @@
 """Building samplers for a question, and stronger ones when they fail."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,17 +17,24 @@ from sampinf.tasks.feasibility import is_feasible
 from sampinf.tasks.question import Question
 
 _BLOCK_CAP, _LARGEST_BLOCK = 16, 1024  # entries of a bucket of a Gibbs block
+_DEAR_PARTICLE = 1e5  # a model this large is likelier to suit chains, unless zeros trap them
+_TRIAL_SHARE = 0.3  # of the time
 
 
 class Attempt(NamedTuple):
+    method: str
     outcome: Outcome
     reason: str
     log_bound: float
     rung: Rung
+    cost: float  # of a draw
 
-    @property
     def shortcoming(self) -> tuple[bool, float]:
         return bool(self.outcome.doubt) or self.outcome.estimate is None, self.outcome.width
+
+    def slowness(self) -> float:
+        """The work that an interval of ±1 would take. An unreliable attempt gives no measure of it."""
+        return math.inf if self.shortcoming()[0] else self.outcome.width**2 * self.outcome.draws * self.cost
 
 
 def require_feasible_aside(call: Call, question: Question) -> None:
@@ -37,17 +44,24 @@ def require_feasible_aside(call: Call, question: Question) -> None:
         raise call.nothing_feasible() if feasible is None else question.impossible()
 
 
-def build(call: Call, question: Question, rung: Rung) -> Importance | Gibbs:
-    problem, allowance = question.problem, rung.proposal
-    order = question.order(allowance.work / 3, with_tail=False)
-    proposal = Proposal(problem, order, question.readout, allowance)
+def build(call: Call, question: Question, rung: Rung, method: str = "importance") -> Importance | Gibbs:
+    return _sampler(call, question, rung, _proposal(question, rung), method)
+
+
+def _proposal(question: Question, rung: Rung) -> Proposal:
+    order = question.order(rung.proposal.work / 3, with_tail=False)
+    proposal = Proposal(question.problem, order, question.readout, rung.proposal)
     if proposal.log_bound == -np.inf:
         raise question.impossible()
-    spare_bytes = max(0.8 * call.memory - proposal.values.nbytes - 3 * problem.factors.values.nbytes, call.memory / 8)
-    if call.options.method != "gibbs":
+    return proposal
+
+
+def _sampler(call: Call, question: Question, rung: Rung, proposal: Proposal, method: str) -> Importance | Gibbs:
+    core, allowance = question.problem.core, rung.proposal
+    spare_bytes = max(0.8 * call.memory - proposal.values.nbytes - 3 * core.values.nbytes, call.memory / 8)
+    if method == "importance":
         return Importance(proposal, spare_bytes, allowance.work)
     # A block should be able to hold all the variables of a table with zeros, since they may only move together.
-    core = problem.core
     sizes, zeros = np.diff(core.table_start), np.flatnonzero(np.isneginf(core.values[: core.table_start[-1]]))
     hard = sizes[np.searchsorted(core.table_start, zeros, "right") - 1]
     growth = max(math.sqrt(allowance.work / 5e7) / 2, 1)
@@ -56,21 +70,42 @@ def build(call: Call, question: Question, rung: Rung) -> Importance | Gibbs:
 
 
 def climb(
-    call: Call, question: Question, statistic: Callable[[], Statistic], prefer_exact: Callable[[Rung], bool]
+    call: Call,
+    question: Question,
+    statistic: Callable[[], Statistic],
+    prefer_exact: Callable[[Rung], bool],
+    methods: Sequence[str],
 ) -> Attempt | None:
-    """The best of the attempts, or None as soon as `prefer_exact` says so."""
+    """The best attempt by any of `methods`, or None as soon as `prefer_exact` says so."""
     attempts: list[Attempt] = []
+
+    def finishes(rung: Rung, proposal: Proposal, method: str, patience: float) -> bool:
+        sampler = _sampler(call, question, rung, proposal, method)
+        outcome = drive(call, sampler, statistic(), question.wanted, patience)
+        earlier = f", at try {len(attempts) + 1}" if attempts else ""
+        attempts.append(Attempt(method, outcome, sampler.describe() + earlier, proposal.log_bound, rung, sampler.cost))
+        return outcome.finished or call.left <= 0
+
     for rung in rungs(call, question.problem.factors):
         if attempts and call.left < 1.5e-9 * rung.proposal.work:
             break
         if prefer_exact(rung):
             return None
-        sampler = build(call, question, rung)
-        outcome = drive(call, sampler, statistic(), question.wanted, rung.patience if sampler.can_grow else math.inf)
-        earlier = f", after {len(attempts)} weaker {'tries' if attempts[1:] else 'try'}" if attempts else ""
-        attempts.append(Attempt(outcome, sampler.describe() + earlier, sampler.log_bound, rung))
-        if outcome.finished or not sampler.can_grow:
-            break
-        del sampler  # before the next one takes its memory
-    best = min(reversed(attempts), key=lambda attempt: attempt.shortcoming)
+        proposal = _proposal(question, rung)
+        rivals = methods[:1] if proposal.is_exact else methods
+        if proposal.cost > _DEAR_PARTICLE and question.problem.core.values.min() > -np.inf:
+            rivals = rivals[::-1]
+        if rung.patience < math.inf and proposal.can_grow:
+            if any(finishes(rung, proposal, method, rung.patience) for method in rivals):
+                break
+            del proposal  # before the next one takes its memory
+            continue
+        # No stronger proposal will come. Rivals get a trial each, and the most promising has the rest of the time.
+        trial = _TRIAL_SHARE * 1e9 * call.deadline
+        if not rivals[1:]:
+            finishes(rung, proposal, rivals[0], math.inf)
+        elif not any(finishes(rung, proposal, method, trial) for method in rivals):
+            finishes(rung, proposal, min(attempts[-len(rivals) :], key=Attempt.slowness).method, math.inf)
+        break
+    best = min(reversed(attempts), key=Attempt.shortcoming)
     return best._replace(outcome=best.outcome._replace(interrupted=attempts[-1].outcome.interrupted))
