@@ -15,13 +15,17 @@ from sampinf.problem.vectors import (
     add,
     add_gathered,
     add_number,
+    copy,
     fill,
     gather,
+    multiply,
     normalise,
     piece,
     soft_maximum,
     soften,
 )
+
+PLAIN = -1.0  # in place of a temperature of 1, where the tables are not logarithms: that saves every `exp`
 
 
 class Bench(NamedTuple):
@@ -46,14 +50,36 @@ def bench(layout: Layout, block_start: Ints, variables: int, lanes: int) -> Benc
 
 
 @inlined
-def add_states(scores: Floats, card: int, values: Floats, offset: int, stride: int, index: Codes, held: int) -> None:
-    """Add to each state's row the entries that `locate` found."""
+def add_states(
+    scores: Floats, card: int, values: Floats, offset: int, stride: int, index: Codes, held: int, plain: bool = False
+) -> None:
+    """Combine each state's row with the entries that `locate` found."""
     for state in range(card):
         row, table = piece(scores, state * len(index), len(index)), piece(values, offset + state * stride, 0)
-        if held:
-            add_gathered(row, table, index)
-        else:
-            add_number(row, table[0])
+        _take_in(row, table, index, held, plain)
+
+
+@inlined
+def _combine(row: Floats, other: Floats, plain: bool) -> None:
+    if plain:
+        multiply(row, other)
+    else:
+        add(row, other)
+
+
+@inlined
+def _take_in(row: Floats, table: Floats, index: Codes, held: int, plain: bool) -> None:
+    if plain and held:
+        for lane in range(len(row)):
+            row[lane] *= table[index[lane]]
+    elif plain:
+        entry = table[0]
+        for lane in range(len(row)):
+            row[lane] *= entry
+    elif held:
+        add_gathered(row, table, index)
+    else:
+        add_number(row, table[0])
 
 
 @inner
@@ -74,6 +100,8 @@ def eliminate_block(
     Unless `log_total` is empty, each lane's log-sum over the block is added to it.
     """
     free, index, places, messages, conditionals, spare = space
+    plain = temperature == PLAIN
+    unit = 1.0 if plain else 0.0
     lanes, first_message, used = len(index), block[0, OUTPUT], 0
     origin = tables[first_message, OFFSET]
     for bucket in block:
@@ -86,16 +114,16 @@ def eliminate_block(
         alone = (
             piece(spare, 0, card * lanes) if size > 1 else scores
         )  # from factors with no other variable of the block
-        fill(alone, 0.0)
+        fill(alone, unit)
         if size > 1:
-            fill(scores, 0.0)
+            fill(scores, unit)
         for number in inputs[bucket[FIRST] : bucket[END]]:
             table = tables[number]
             stride, held = stride_in(axes, table, variable), 0
             if number < first_message:
                 held = locate(axes, table, free, 1, codes, first_lane, index)
                 if held + 1 == table[END] - table[FIRST]:
-                    add_states(alone, card, values, table[OFFSET], stride, index, held)
+                    add_states(alone, card, values, table[OFFSET], stride, index, held, plain)
                     continue
             spread(axes, table, message[FIRST], message[END], places)
             for state in range(card):
@@ -105,18 +133,24 @@ def eliminate_block(
                         table[OFFSET] + state * stride + places[entry],
                     )
                     if number >= first_message:
-                        add(row, piece(messages, (at - origin) * lanes, lanes))
-                    elif held:
-                        add_gathered(row, piece(values, at, 0), index)
+                        _combine(row, piece(messages, (at - origin) * lanes, lanes), plain)
                     else:
-                        add_number(row, values[at])
+                        _take_in(row, piece(values, at, 0), index, held, plain)
         for state in range(card if size > 1 else 0):
             for entry in range(size):
-                add(piece(scores, (state * size + entry) * lanes, lanes), piece(alone, state * lanes, lanes))
+                _combine(
+                    piece(scores, (state * size + entry) * lanes, lanes), piece(alone, state * lanes, lanes), plain
+                )
         peak, total = piece(spare, 0, size * lanes), piece(spare, size * lanes, size * lanes)
-        soften(scores, card, temperature, peak, total)
-        if message[FIRST] < message[END] or len(log_total):
-            sent = piece(messages, (message[OFFSET] - origin) * lanes, size * lanes)
+        sent = piece(messages, (message[OFFSET] - origin) * lanes, size * lanes)
+        if plain:
+            copy(total, scores)
+            for state in range(1, card):
+                add(total, piece(scores, state * len(total), len(total)))
+            copy(sent, total)
+        else:
+            soften(scores, card, temperature, peak, total)
+        if not plain and (message[FIRST] < message[END] or len(log_total)):
             soft_maximum(sent, peak, total, temperature)
             if message[FIRST] == message[END]:
                 add(log_total, sent)

@@ -214,6 +214,6 @@ def normalise(weights: Floats, card: int, total: Floats) -> None:
     """Divide what `soften` left by its total, which is overwritten."""
     lanes = len(total)
     for lane in range(lanes):
-        total[lane] = 1 / (total[lane] if total[lane] > 1 else 1.0)
+        total[lane] = 1 / (total[lane] if total[lane] > 0 else 1.0)
     for state in range(card):
         multiply(piece(weights, state * lanes, lanes), total)

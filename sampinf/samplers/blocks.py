@@ -1,10 +1,12 @@
 """Sweeps that redraw every variable, a block at a time, each block exactly given all the others."""
 
+from functools import cached_property
+
 import numpy as np
 
-from sampinf.exact.lanes import Bench, bench, eliminate_block, look_up
+from sampinf.exact.lanes import PLAIN, Bench, bench, eliminate_block, look_up
 from sampinf.model.indexed import Codes, Factors, Floats, Ints, starts
-from sampinf.problem.buckets import CARD, END, FIRST, OFFSET, OUTPUT, SIZE, VARIABLE, lay_out
+from sampinf.problem.buckets import CARD, END, FIRST, OFFSET, OUTPUT, SIZE, VARIABLE, Layout, lay_out
 from sampinf.problem.indexing import locate
 from sampinf.problem.jit import kernel
 from sampinf.problem.partition import HARD, partition, strengths_of
@@ -13,6 +15,7 @@ from sampinf.samplers.choice import choose, count
 from sampinf.samplers.generator import fork
 
 LANES = 64  # in hand at once
+_PLAIN_ENTRIES, _PLAIN_DEPTH = 2**16, 600
 NOTHING, NO_CODES, NO_SUMS = np.zeros(0), np.zeros((0, 0), np.uint16), np.zeros((0, 0), np.float32)
 
 
@@ -116,6 +119,25 @@ class Blocks:
             orders
         )
 
+    @cached_property
+    def _plain(self) -> tuple[Layout, Floats] | None:
+        """The tables as plain numbers, if a copy is small and no block's product can underflow."""
+        _, tables, buckets, inputs = self.layout
+        start = starts(tables[: self._factors, SIZE])
+        if not 0 < start[-1] <= max(_PLAIN_ENTRIES, 64 * len(self.state_start)):
+            return None
+        sizes = np.diff(start)
+        logs = self.values[(tables[: self._factors, OFFSET] - start[:-1]).repeat(sizes) + np.arange(start[-1])]
+        logs -= np.maximum(np.maximum.reduceat(logs, start[:-1]), -1e300).repeat(sizes)
+        depths = np.zeros(len(tables))
+        depths[: self._factors] = -np.minimum.reduceat(np.where(logs > -np.inf, logs, 0), start[:-1])
+        reached = np.append(0, depths[inputs].cumsum())[np.append(buckets[:, FIRST], len(inputs))[self.block_start]]
+        if np.diff(reached).max() > _PLAIN_DEPTH:
+            return None
+        tables = tables.copy()
+        tables[: self._factors, OFFSET] = start[:-1]
+        return self.layout._replace(tables=tables), np.exp(logs)
+
     def scores(self, codes: Codes) -> Floats:
         """The sum of the log-tables at each lane of `codes` [variable, lane]."""
         scores = np.zeros(codes.shape[1])
@@ -140,5 +162,8 @@ class Blocks:
         kept in `history` [variable, sweep and lane].
         """
         space = bench(self.layout, self.block_start, len(codes), min(LANES, codes.shape[1]))
-        plan = (*self.layout, self.block_start, self.division_start, self.state_start, self.own_start, self.values)
+        layout, values = self.layout, self.values
+        if (temperatures == 1).all() and self._plain:
+            (layout, values), temperatures = self._plain, np.full(len(temperatures), PLAIN)
+        plan = (*layout, self.block_start, self.division_start, self.state_start, self.own_start, values)
         _sweep(*plan, temperatures, key, codes, weights, totals, by_lane, history, *space)
