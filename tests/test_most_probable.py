@@ -1,4 +1,6 @@
+import gzip
 import itertools
+import json
 import math
 import pickle
 from concurrent.futures import ProcessPoolExecutor
@@ -9,6 +11,12 @@ import numpy as np
 import pytest
 
 import sampinf as si
+from sampinf.problem.merging import merged
+from sampinf.problem.reduction import reduce
+from sampinf.problem.streams import Stream
+from sampinf.samplers.annealing import softened
+from sampinf.samplers.guidance import Guidance
+from sampinf.samplers.landscape import Landscape
 from sampinf.tasks import maximisation, search
 
 
@@ -61,6 +69,12 @@ def dense(seed, count, **kinds):
 def colouring(edges, count, colours):
     states = {f"v{number}": list("rgbyw"[:colours]) for number in range(count)}
     return si.MarkovNetwork(states, [si.Factor([f"v{a}", f"v{b}"], 1 - np.eye(colours)) for a, b in edges])
+
+
+def planted_colouring():
+    rng = np.random.default_rng(0)
+    hidden, pairs = rng.integers(3, size=150), rng.integers(150, size=(700, 2))
+    return colouring([(a, b) for a, b in pairs if hidden[a] != hidden[b]], 150, 3)
 
 
 @pytest.mark.parametrize("directed", [True, False])
@@ -186,12 +200,57 @@ def test_a_search_that_finds_nothing_raises():
 
 
 def test_annealing_crosses_hard_constraints():
-    rng = np.random.default_rng(0)
-    hidden, pairs = rng.integers(3, size=150), rng.integers(150, size=(700, 2))
-    model = colouring([(a, b) for a, b in pairs if hidden[a] != hidden[b]], 150, 3)
+    model = planted_colouring()
     result = si.most_probable(model, method="annealing", seed=0)
     assert (result.log10, result.optimal) == (0, True)
     assert true_score(model, None, result.assignment, "elimination") == 0
+
+
+def test_guided_search_repairs_what_greedy_moves_cannot():
+    model = planted_colouring()
+    factors = reduce(model.indexed, {}, None).factors
+    landscape = Landscape(factors, np.ones(len(factors.cards), np.bool_))
+    start = np.zeros(len(factors.cards), np.uint16)
+    repaired = Guidance(landscape, softened(factors)).run(start, 1e8, 0.3, Stream.of(0), lambda: False)
+    assert (landscape.score(start), landscape.score(repaired)) == (-np.inf, 0)
+
+
+def test_fusion_takes_the_better_of_each_separate_difference():
+    factors = reduce(grid(0, 8).indexed, {}, None).factors
+    landscape = Landscape(factors, np.ones(64, np.bool_))
+    optimum = np.array(si.most_probable(grid(0, 8)).best[0][0], np.uint16)
+    one, other = optimum.copy(), optimum.copy()
+    one[[0, 1, 9]] ^= 1
+    other[[54, 62, 63]] ^= 1
+    landscape.fuse(one, other)
+    assert one.tolist() == optimum.tolist()
+
+
+def test_tables_over_the_same_variables_are_merged():
+    model = glass(0, [(0, 1), (1, 2), (0, 1), (1, 0), (0, 1), (1, 2)], 3, card=3)
+    factors = reduce(model.indexed, {}, None).factors
+    before, after = (Landscape(own, np.ones(3, np.bool_)) for own in (factors, merged(factors)))
+    assert len(after.every_factor) == len(before.every_factor) - 3
+    for codes in np.array(list(np.ndindex(3, 3, 3)), np.uint16):
+        assert after.score(codes) == pytest.approx(before.score(codes))
+
+
+@pytest.mark.parametrize("query", [None, [f"v{number}" for number in range(0, 1600, 37)]], ids=["map", "mmap"])
+@pytest.mark.filterwarnings("ignore::sampinf.SampinfWarning")
+def test_a_budget_too_short_for_the_model_still_gives_an_assignment(query):
+    result = si.most_probable(grid(0, 40), query=query, seconds=1e-4, seed=0)
+    assert -np.inf < result.log10 <= result.log10_bound and not result.optimal
+
+
+@pytest.mark.parametrize("method", ["auto", "annealing"])
+def test_the_reference_networks(shared, method):
+    with gzip.open(shared / "cases" / "bn.json.gz") as file:
+        cases = [case for case in json.load(file) if case["id"].endswith("-few")][:7]
+    for case in cases:
+        model = si.load(shared / case["model"])
+        for query, key in ((None, "log10_map"), (case["query"], "log10_mmap")):
+            result = si.most_probable(model, case["evidence"], query, method=method, seed=0)
+            assert result.log10 == pytest.approx(case[key], abs=1e-6)
 
 
 @pytest.mark.parametrize("query", [None, [f"v{number}" for number in range(0, 40, 2)] + ["v1", "v3", "v5", "v7"]])
@@ -231,6 +290,7 @@ def test_a_result_pickles_before_its_posterior_is_known():
     [
         ({"top": 0}, si.OptionError, "top must be"),
         ({"top": 1.5}, si.OptionError, "top must be"),
+        ({"top": 10**9}, si.TooLargeError, "top=1000000000 needs"),
         ({"method": "gibbs"}, si.OptionError, "enumeration, elimination, annealing"),
         ({"query": []}, si.EvidenceError, "names no variable"),
         ({"method": "elimination"}, si.TooLargeError, "elimination needs"),

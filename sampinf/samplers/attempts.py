@@ -24,7 +24,7 @@ from sampinf.samplers.summation import Summation
 
 _HEATS = (0.7, 0.5, 0.85, 0.35)  # the share of the schedule that an attempt runs through, in turn
 _STEPS = (0.5, 0.15, 0.3)  # of guided search, in turn
-_JOINT_SHARE = 0.45  # of the work after the sweeps, where variables are left to sum
+_JOINT_SHARE = 0.35  # of the work after the sweeps, where variables are left to sum
 _GUIDED_SHARE = 0.4  # of the work on the joint score
 _REGIONS_A_JOB = 200
 
@@ -34,6 +34,15 @@ class Found(NamedTuple):
     joint: Codes | None = None  # the best by the joint score
     bound: float = np.inf  # on every assignment that is neither among the candidates nor below their floor
     draws: int = 0
+    summit: Codes | None = None  # where its climb ended
+
+
+class Known(NamedTuple):
+    """Before a round."""
+
+    shortlist: Shortlist
+    joint: Codes | None
+    summits: list[Codes]  # of the last round, each with its own gains on the leader of that time
 
 
 def bounded(
@@ -89,9 +98,10 @@ class Attempt(NamedTuple):
     sweeps: int
 
 
-def attempt(plan: Plan, job: Attempt, shortlist: Shortlist, joint: Codes | None) -> Found:
+def attempt(plan: Plan, job: Attempt, known: Known) -> Found:
     """Anneal a population, fuse it with itself and with the best so far, and improve on that region by region."""
     landscape, alarm, work = plan.landscape, plan.alarm, job.allowance.work
+    shortlist, joint, summit = known.shortlist, known.joint, None
     if alarm() and (len(shortlist) or job.number > 1):
         return Found([])
     if not job.lanes:
@@ -126,26 +136,26 @@ def attempt(plan: Plan, job: Attempt, shortlist: Shortlist, joint: Codes | None)
         population = np.vstack((population[: len(population) // 4], *[own, joint] * 4))
     best = polish(landscape, regions, best, population, jointly, lambda: regions.work > polishing or alarm())
     if plan.summation:
-        _climb(plan, job, shortlist, best if job.number % 4 < 2 else own, population, (1 - share) * work)
-    return Found(shortlist.ranked(), best, draws=draws)
+        fresh = best if job.number % 4 < 2 else own
+        summit = _climb(plan, job, known._replace(shortlist=shortlist), fresh, population, (1 - share) * work)
+    return Found(shortlist.ranked(), best, draws=draws, summit=summit)
 
 
-def _climb(plan: Plan, job: Attempt, shortlist: Shortlist, fresh: Codes, population: Codes, work: float) -> None:
+def _climb(plan: Plan, job: Attempt, known: Known, fresh: Codes, population: Codes, work: float) -> Codes | None:
     """Climb from the better of the `fresh` candidate and the leader, borrowing from the other.
 
-    Every other job lets the fresh one climb first, which is the way out of the leader's local optimum.
+    Every third job lets the fresh one climb first, which is the way out of the leader's local optimum.
     """
-    summation, alarm, maxed = plan.summation, plan.alarm, plan.landscape.maxed
+    summation, alarm, maxed, shortlist = plan.summation, plan.alarm, plan.landscape.maxed, known.shortlist
     if not (summation and plan.summed_blocks) or alarm() and len(shortlist):
-        return
+        return None
     if alarm():
-        shortlist.add(
-            fresh, summation.total(summation.held(fresh)) if summation.is_exact else plan.landscape.score(fresh)
-        )
-        return
+        score = summation.total(summation.held(fresh)) if summation.is_exact else plan.landscape.score(fresh)
+        shortlist.add(fresh, score)
+        return None
     start = partial(Climb, summation, plan.summed_blocks, max(work / 8, 2e6), shortlist.top)
     climb, rival, offset = start(fresh, job.stream.branch("fresh")), None, 0.0
-    if job.number % 2:
+    if job.number % 3 == 1:
         climb.ascend(population, lambda: climb.work > work / 2 or alarm())
     if len(shortlist) and not alarm():
         leader, recorded = shortlist.leader
@@ -157,14 +167,17 @@ def _climb(plan: Plan, job: Attempt, shortlist: Shortlist, fresh: Codes, populat
             # The leader's record was the luckiest of many estimates. Gains count from it, or none would ever show.
             offset = max(recorded - climb.score, 0)
         work += climb.work
+    for summit in known.summits:
+        climb.adopt(summit, lambda: climb.work > work / 2 or alarm())
     if rival and rival.score > -np.inf:
         other = rival.summit()
         climb.borrow(other, ~maxed & (other != climb.summit()), lambda: climb.work > work or alarm())
     climb.ascend(population, lambda: climb.work > work or alarm())
     if climb.score == -np.inf:
-        return
+        return None
     candidates = [(climb.summit(), climb.score), *climb.seen.ranked()]
     for rank, (codes, score) in enumerate(candidates):
         if score + offset > shortlist.floor and not shortlist.holds(codes) and not (rank and alarm()):
             is_true = not (climb.estimated and summation.is_exact)
             shortlist.add(codes, score + offset if is_true else summation.total(summation.held(codes)))
+    return candidates[0][0]

@@ -35,7 +35,7 @@ class Climb:
         self._regions = Regions(self._landscape, self._landscape.maxed, _REGION_ENTRIES, self._rng)
         self._refused: set[bytes] = set()
         self._totals: dict[bytes, float] = {}
-        self._work = 0.0
+        self._work, self._is_stale = 0.0, False
         self.seen = Shortlist(top, self._landscape.maxed)  # candidates left behind or refused
         self.estimated = False  # whether any score here rests on a gain that was not exact
         if summation.can_weigh:
@@ -59,6 +59,9 @@ class Climb:
         self._blocks.sweep(lanes, self._stream.key, np.full(sweeps, temperature))
         self._work += self._blocks.cost * sweeps * (len(chains) + IDLE_LANES)
         return lanes.T.copy()
+
+    def _refresh(self) -> None:
+        self._chains, self._is_stale = self._sweep(self._chains, 1.0, 2 if self._is_stale else 1), False
 
     def summit(self) -> Codes:
         """The candidate, with likely states for the summed variables."""
@@ -92,6 +95,8 @@ class Climb:
 
     def _sampled_gain(self, changed: Ints, states: Codes, near: Ints) -> float:
         """A low estimate. The mean over the chains of the ratio of the sums is the ratio of the two scores."""
+        if self._is_stale:
+            self._refresh()
         summed, extra, gains = ~self._landscape.maxed, _SURROUNDINGS, list[float]()
         while len(gains) < _JUDGES:
             if not gains:
@@ -128,7 +133,8 @@ class Climb:
         self.seen.add(self._chains[0], self.score)
         moved = self._chains.copy()
         moved[:, changed] = states
-        moved = self._sweep(moved, 1.0, 4)
+        self._is_stale = exact and not self._blocks.has_zeros  # then the chains can catch up later, with several moves
+        moved = moved if self._is_stale else self._sweep(moved, 1.0, 4)
         feasible = np.array([self._landscape.score(chain) > -np.inf for chain in moved])
         self._work += len(moved) * self._landscape.score_cost
         if feasible.sum() >= (CHAINS // 2 if self._summation.can_weigh else 1):
@@ -151,17 +157,21 @@ class Climb:
             changed = np.flatnonzero(differs & (cluster == root))
             self.consider(changed, other[changed])
 
+    def adopt(self, other: Codes, done: Callable[[], bool]) -> None:
+        """Borrow from a near relative, whose differences go together if they share a neighbour; or else take all."""
+        maxed, before = self._landscape.maxed, self.score
+        if before > -np.inf and len(changed := np.flatnonzero(maxed & (other != self._chains[0]))):
+            linked = np.zeros_like(maxed)
+            linked[self._summation.neighbours(changed)] = True
+            self.borrow(other, linked & ~maxed, done)
+            if self.score == before and not done():
+                self.consider(changed, other[changed])
+
     def ascend(self, population: Codes, done: Callable[[], bool]) -> None:
-        maxed, turn = self._landscape.maxed, 0
+        turn = 0
         while self.score > -np.inf and not done():
             turn += 1
-            if turn % CHAINS == 0:
-                self._chains = self._sweep(self._chains, 1.0, 1)
+            if turn % CHAINS == 0 or self._is_stale and turn % 4 == 1:
+                self._refresh()
             for proposed in self._regions.propose(self._chains[turn % CHAINS], population, self.seen.top):
-                if self.score > -np.inf and len(changed := np.flatnonzero(maxed & (proposed != self._chains[0]))):
-                    linked = np.zeros_like(maxed)
-                    linked[self._summation.neighbours(changed)] = True
-                    before = self.score
-                    self.borrow(proposed, linked & ~maxed, done)
-                    if self.score == before and not done():
-                        self.consider(changed, proposed[changed])
+                self.adopt(proposed, done)

@@ -103,7 +103,7 @@ class Regions:
         self.work += ENTRY_COST * order.work
         self.solved_all = is_all and not kind and len(region) == len(codes)
         best = [] if problem.impossible else best_assignments(problem.factors, order, maxed, top)
-        self.work += len(best) * _IDLE_COST * len(codes)
+        self.work += len(best) * (_CALL_COST / 4 + _IDLE_COST * len(codes))
         return [np.where(self._maxed, problem.lift(own), codes).astype(np.uint16) for own, _ in best]
 
 

@@ -51,6 +51,7 @@ class Summation:
         owner = self.component[self.variables[layout.buckets[:, VARIABLE]]]
         self.component_cost = np.bincount(owner, ENTRY_COST * layout.sizes() + 500, len(cards))
         self.is_exact = allowance.covers(order, 1)
+        self.entries = int(min(order.memory, allowance.entries, allowance.work))  # of `weigh`, in memory
         self.can_weigh = self.is_exact or allowance.work >= 8 * landscape.setup_cost  # often, as part of a search
         self.cost = 5e5 + (
             float(self.component_cost.sum()) if self.is_exact else allowance.work / 4 * self.can_weigh

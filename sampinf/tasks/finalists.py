@@ -26,6 +26,7 @@ class Scored(NamedTuple):
     log10: float
     stderr: float = 0.0
     doubt: str = ""
+    shortfall: str = ""
 
 
 def _with_assignment(question: Question, codes: Ints) -> Findings:
@@ -49,7 +50,7 @@ def _scored(call: Call, question: Question, codes: Ints, name: str, seconds: flo
         return Scored(codes, -math.inf)
     if run.interrupted:
         raise KeyboardInterrupt
-    return Scored(codes, float(estimate.value[0]), float(estimate.stderr[0]), run.doubt)
+    return Scored(codes, float(estimate.value[0]), float(estimate.stderr[0]), run.doubt, run.shortfall)
 
 
 def final_scores(call: Call, question: Question, finalists: list[Ints], top: int) -> list[Scored]:

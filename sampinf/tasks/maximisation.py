@@ -1,10 +1,12 @@
 """The choice of method for a maximum: elimination where it fits, else branch and bound, else annealing."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from sampinf.errors import TooLargeError
 from sampinf.estimates.call import Call
 from sampinf.estimates.report import Run
 from sampinf.exact.maximum import best_assignments, sum_out
@@ -23,6 +25,7 @@ from sampinf.tasks.search import Search
 _LN10 = math.log(10)
 _FIRST_ORDER_WORK, _PROBE_WORK = 2e7, 1.2e8
 _HOPELESS = 300  # times the entries that can be afforded: no better order will do
+_RANK_BYTES = 1000
 _WHOLE_SUM_ENTRIES, _PART_SUM_ENTRIES = 2**16, 2**8  # of a bucket that is summed out before a search
 
 
@@ -52,6 +55,18 @@ class Maximisation:
         is_wanted = np.zeros(len(self.problem.source_start), np.bool_)
         is_wanted[question.wanted] = True
         self.maxed = is_wanted[self.problem.source]
+        if top > 1:
+            self._require_room()
+
+    def _require_room(self) -> None:
+        """Each assignment is kept in a few forms, with the turnings that lead off it."""
+        cards = self.problem.factors.cards[self.maxed]
+        count = math.exp(min(math.log(self.top), np.log(cards).sum(), 100))
+        needed = count * (_RANK_BYTES + 12 * len(self.problem.source_start) + 8 * min(count, cards.sum()))
+        if needed > max(self.call.memory, 2**20):
+            raise TooLargeError(
+                f"top={self.top} needs about {needed / 2**20:.3g} MB, but memory_mb is {self.call.options.memory_mb:g}"
+            )
 
     def answer(self) -> Answer:
         call, factors, method = self.call, self.problem.factors, self.call.options.method
@@ -144,6 +159,6 @@ class Maximisation:
         bound = (self.problem.log_constant + rest.log_constant + search.bound) / _LN10
         optimal = not best[0].stderr and bound <= best[0].log10 + margin(bound) or search.is_optimal
         reason = why + ("annealed until the bound was met" if optimal else "annealed, and improved region by region")
-        history, doubt = tuple(search.history), best[0].doubt
-        run = call.run("annealing", reason, search.draws, interrupted=interrupted, history=history, doubt=doubt)
+        run = call.run("annealing", reason, search.draws, interrupted=interrupted, history=tuple(search.history))
+        run = replace(run, doubt=best[0].doubt, shortfall=best[0].shortfall)
         return Answer(best, best[0].log10 if optimal and not best[0].stderr else bound, optimal, run)

@@ -15,9 +15,9 @@ from sampinf.problem.buckets import NO_CAP
 from sampinf.problem.order import Order
 from sampinf.problem.sizing import Allowance
 from sampinf.samplers.annealing import Annealer, Starts, softened
-from sampinf.samplers.attempts import Attempt, Found, Plan, attempt, bounded
+from sampinf.samplers.attempts import Attempt, Found, Known, Plan, attempt, bounded
 from sampinf.samplers.guidance import Guidance
-from sampinf.samplers.landscape import Landscape
+from sampinf.samplers.landscape import Landscape, timely_order
 from sampinf.samplers.summation import Summation
 from sampinf.tasks.effort import table_entries
 from sampinf.tasks.finalists import FINAL_SETUPS
@@ -43,9 +43,12 @@ class Search:
         self._most_lanes = max(int(self._entries / 8 / (len(landscape.maxed) + 1)), 1)
         self.draws, self.history = 0, list[Checkpoint]()
         self.summation: Summation | None = None
+        held = 3 * len(landscape.factors.values) + 64 * len(landscape.maxed)  # entries, by each job
         if not landscape.maxed.all():
             work = min(_SCORING_SHARE * 1e9 * (call.options.seconds or math.inf), _SCORING_WORK)
             self.summation = Summation(landscape, self._allowance(work, 0.5 / FEWEST_JOBS), 3 * call.left)
+            held += self.summation.entries
+        self._most_threads = 0.5 * self._entries / (held + 1)
         self.scores_are_exact = self.summation is None or self.summation.is_exact
         self.shortlist = Shortlist(top if self.scores_are_exact else top + _SPARE_FINALISTS, landscape.maxed)
         reserve = self.summation.cost / 1e9 if self.summation else 0.0  # for the last score
@@ -106,14 +109,17 @@ class Search:
         work = min(3e7 * (1 + 3 * has_zeros), 0.05e9 * self._call.left)
         relaxed = None
         if has_zeros or work >= landscape.setup_cost:
-            relaxed = relax(factors, self.order, everything, self._allowance(work, 0.1), alarm)
+            order = self.order
+            if self.summation:  # the joint score is free to take the variables in any order
+                order = timely_order(factors, work / 3, np.zeros(len(everything), np.int64), math.inf, alarm.left)
+            relaxed = relax(factors, order, everything, self._allowance(work, 0.1), alarm)
             if not self.summation or relaxed.log_total == -np.inf:
                 self._rest = min(self._rest, relaxed.log_total)
             if self._rest == -np.inf:
                 return None
         starts = Starts(factors, relaxed)
         pair = int(np.quantile(factors.cards, 0.9)) ** 2
-        caps = [_BLOCK_CAP, pair] if _BLOCK_CAP < pair <= _PAIR_CAP else [_BLOCK_CAP]
+        caps = [_BLOCK_CAP, pair] if _BLOCK_CAP < pair <= min(_PAIR_CAP, self._entries / 1e5) else [_BLOCK_CAP]
         kinds = [(landscape, cap) for cap in caps]
         soft = softened(factors) if has_zeros else factors
         kinds += [(Landscape(soft, landscape.maxed), _BLOCK_CAP)] if has_zeros else []
@@ -148,15 +154,21 @@ class Search:
     def anneal(self) -> None:
         if (plan := self._plan()) is None:
             return
-        number, done = 0, 0.0
+        number, done, summits = 0, 0.0, list[Codes]()
         least_work = max(_FEWEST_SWEEPS * plan.annealers[0].cost(16) / plan.sweep_share, 2 * plan.scoring_cost)
-        with self._call.workers() as (workers, progress):
+        with self._call.workers(self._most_threads) as (workers, progress):
             pace = Pace(self._call, self._deadline, workers.threads, least_work, len(self.shortlist) > 0)
             try:
                 while done < 1:
-                    best, floor, known = self.best, self.shortlist.floor, (self.shortlist.copy(), self._joint)
-                    for found in workers.map(attempt, plan, [(job, *known) for job in self._round(plan, number, pace)]):
+                    best, floor, known = (
+                        self.best,
+                        self.shortlist.floor,
+                        Known(self.shortlist.copy(), self._joint, summits),
+                    )
+                    summits = []
+                    for found in workers.map(attempt, plan, [(job, known) for job in self._round(plan, number, pace)]):
                         self._absorb(found)
+                        summits += [] if found.summit is None else [found.summit]
                         if self.is_settled and (self.draws or not len(self.shortlist)):
                             return
                     number += pace.jobs + 1  # so that every kind of attempt comes first in turn
