@@ -30,7 +30,8 @@ _CANDIDATES = 4  # particles for each start
 class Starts:
     """Where chains begin: at the mode of the mini-bucket proposal, or dispersed.
 
-    With zeros in the tables, dispersed starts are its draws, resampled past dead ends. Otherwise any will do.
+    With no zeros in the tables, any dispersed start will do. With zeros they are its draws, resampled past dead ends,
+    unless it is exact: then its mode is sure to be feasible.
     """
 
     def __init__(self, factors: Factors, relaxed: Elimination | None) -> None:
@@ -38,7 +39,8 @@ class Starts:
         if relaxed:
             everything = np.ones(len(self._cards), np.bool_)
             self._mode, _ = next(BestFirst(relaxed, everything).dives(Shortlist(1, everything)))
-        self._relaxed = relaxed if np.isneginf(factors.values).any() else None
+        self._has_zeros = np.isneginf(factors.values).any()
+        self._relaxed = relaxed if relaxed and relaxed.layout.is_split and self._has_zeros else None
 
     def draw(self, lanes: int, stream: Stream) -> Codes:
         """As [variable, lane]. They are feasible unless every particle died."""
@@ -50,7 +52,7 @@ class Starts:
         codes = stream.generator().integers(2**16, size=(len(self._cards), lanes), dtype=np.uint16)
         codes %= self._cards.astype(np.uint32)[:, None]
         if self._mode is not None:
-            codes[:, ::4] = self._mode[:, None]
+            codes[:, :: 1 if self._has_zeros and not self._relaxed else 4] = self._mode[:, None]
         return codes
 
 

@@ -39,7 +39,7 @@ class Search:
         self._entries, self._max_table = table_entries(call, landscape.factors), call.options.max_table or NO_CAP
         self._joint: Codes | None = None
         self._rest = landscape.ceiling()  # a bound on all that is not in the shortlist
-        self._next_bound = landscape.setup_cost  # the least work that could lower it
+        self._bound_work = 0.0  # of the last try at lowering it
         self._most_lanes = max(int(self._entries / 8 / (len(landscape.maxed) + 1)), 1)
         self.draws, self.history = 0, list[Checkpoint]()
         self.summation: Summation | None = None
@@ -96,10 +96,10 @@ class Search:
 
     def branch(self, work: float) -> None:
         """Branch and bound alone, if so much `work` is enough to try it."""
-        if work >= self._next_bound:
+        if work >= self.landscape.setup_cost:
             allowance = self._allowance(work, 1)
             self._absorb(bounded(self.landscape, self.summation, self.order, allowance, self.shortlist, self._alarm))
-            self._next_bound = 2 * work
+            self._bound_work = work
 
     def _plan(self) -> Plan | None:
         """None if nothing is possible."""
@@ -130,6 +130,13 @@ class Search:
             blocks = landscape.blocks(self.summation.variables, min(_BLOCK_CAP, self._max_table), divisions)
         return Plan(landscape, self.order, annealers, Guidance(landscape, soft), self.summation, blocks, alarm)
 
+    def _work_for_bound(self, work: float) -> float:
+        """In a round whose jobs get `work`. It is 0 unless that is well above the last try's."""
+        gap = self._rest - self.best
+        work *= 3 if gap < _PROMISING_GAP else 1
+        least = max(self._bound_work * (7 if _HOPELESS_GAP < gap < math.inf else 1.5), self.landscape.setup_cost)
+        return work if least <= work < 0.4e9 * self._alarm.left else 0.0
+
     def _round(self, plan: Plan, first: int, pace: Pace) -> Iterator[Attempt]:
         """Jobs numbered from `first`, which share what is left of `draws`."""
         left, end = (self._call.options.draws or math.inf) - self.draws, first + pace.jobs
@@ -140,10 +147,8 @@ class Search:
             due = lanes * max(plan.sweep_share * pace.work // cost(lanes), 2)
             draws = min(due, np.ceil(left / (end - number)))
             work = max(pace.work * draws / due, FIRST_WORK)
-            gap = self._rest - self.best
-            proof = work * (3 if gap < _PROMISING_GAP else 1)
-            if number == first and self._next_bound <= proof < 0.4e9 * self._alarm.left:
-                self._next_bound = proof * (7 if _HOPELESS_GAP < gap < math.inf else 1.5)
+            if number == first and (proof := self._work_for_bound(work)):
+                self._bound_work = proof
                 yield Attempt(number, stream, self._allowance(proof, 0.4), 0, 0)
             elif draws:
                 lanes = lanes if draws == due else int(np.clip(draws // _FEWEST_SWEEPS, 1, lanes))
