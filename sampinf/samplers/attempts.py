@@ -26,7 +26,7 @@ _HEATS = (0.7, 0.5, 0.85, 0.35)  # the share of the schedule that an attempt run
 _STEPS = (0.5, 0.15, 0.3)  # of guided search, in turn
 _JOINT_SHARE = 0.35  # of the work after the sweeps, where variables are left to sum
 _GUIDED_SHARE = 0.4  # of the work on the joint score
-_REGIONS_A_JOB = 200
+_REGIONS_A_JOB = 120
 
 
 class Found(NamedTuple):

@@ -135,7 +135,7 @@ class Search:
         gap = self._rest - self.best
         work *= 3 if gap < _PROMISING_GAP else 1
         least = max(self._bound_work * (7 if _HOPELESS_GAP < gap < math.inf else 1.5), self.landscape.setup_cost)
-        return work if least <= work < 0.4e9 * self._alarm.left else 0.0
+        return work if least <= work < 0.3e9 * self._alarm.left else 0.0
 
     def _round(self, plan: Plan, first: int, pace: Pace) -> Iterator[Attempt]:
         """Jobs numbered from `first`, which share what is left of `draws`."""
