@@ -75,7 +75,11 @@ class _Filler:
 
 
 class _ChainFiller(_Filler):
-    """Row i comes from chain i % chains. A sweep counts once every replicate has made it."""
+    """Row i comes from chain i % chains. A sweep counts once every replicate has made it, so one always ends."""
+
+    @property
+    def stopped(self) -> bool:
+        return self.rows > 0 and super().stopped
 
     def _place(self, replicate: int, batch: Batch) -> None:
         lanes, done = self.replicates.sampler.lanes, self.replicates.done
