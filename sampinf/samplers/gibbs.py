@@ -14,7 +14,8 @@ from sampinf.model.indexed import Codes, Floats
 from sampinf.problem.reduction import logarithm
 from sampinf.problem.streams import Stream
 from sampinf.problem.vectors import STRANDS
-from sampinf.samplers.blocks import LANES, NO_CODES, NOTHING
+from sampinf.samplers.blocks import LANES, NO_CODES, NOTHING, Blocks
+from sampinf.samplers.hubs import Hubs
 from sampinf.samplers.proposal import Proposal
 
 _START_TEMPERATURES = (1.0, 1.0, 1.0, 1.0, 2.0, 4.0, 16.0, 1e9)  # of the lanes in turn
@@ -27,9 +28,10 @@ _MAY_MATTER = 1e-3  # a state's probability by the proposal
 class Gibbs(ChainSampler):
     replicates, strands = 8, STRANDS
 
-    def __init__(self, proposal: Proposal, block_cap: float, spare_bytes: float) -> None:
+    def __init__(self, proposal: Proposal, block_cap: float, spare_bytes: float, blocks: Blocks | None = None) -> None:
         self.proposal = proposal
-        self.blocks = proposal.blocks(block_cap, _DIVISIONS)
+        self.blocks = blocks or proposal.blocks(block_cap, _DIVISIONS)
+        self._hubs = Hubs(proposal) if self.blocks and not self.blocks.has_zeros else None
         self.warm_cost = self.blocks.cost if self.blocks else 0
         self.cost = 5 + proposal.cost_of(proposal.last_heads) + self.warm_cost
         self._block_cap = block_cap
@@ -68,6 +70,12 @@ class Gibbs(ChainSampler):
                 codes[:, lanes] = found.codes[:, :: _CANDIDATES * effort]
             elif temperature == 1:
                 return None
+        if self._hubs and self.blocks:
+            # A narrow mode can only matter if its assignments outweigh the usual ones.
+            lanes = np.flatnonzero(kinds == _START_TEMPERATURES[-1])
+            forced = self._hubs.forced(codes.take(lanes, axis=1), stream.branch("hubs").key)
+            heavy = self.blocks.scores(forced) > self.blocks.scores(codes)[kinds == 1].max()
+            codes[:, lanes[heavy]] = forced[:, heavy]
         nothing_yet = np.zeros((self._watched, self.lanes), np.float32)
         return Chains(codes, stream.next(), nothing_yet, nothing_yet, 0, 1.0)
 

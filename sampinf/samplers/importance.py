@@ -22,7 +22,7 @@ _BLOCK_CAP = 16
 _CACHED_BYTES = 2**21  # of the codes of one step, where particles do not interact
 _MOST_PARTICLES = 2**14
 _TRIAL_RUNS, _TRIAL_PARTICLES, _TEMPERED_PARTICLES = 8, 512, 64
-_LOOSE_BOUND = math.log(1e3)  # past it, the proposal may hide a mode that holds much of the weight
+LOOSE_BOUND = math.log(1e3)  # past it, the proposal may hide a mode that holds much of the weight
 
 
 class _Trial(NamedTuple):
@@ -44,7 +44,7 @@ def _better_tempering(proposal: Proposal, blocks: Blocks, work: float) -> Temper
     if most_steps < 16 or _TRIAL_RUNS * _TRIAL_PARTICLES * proposal.cost > work / 4 or blocks.has_zeros:
         return None
     direct = _try(proposal, _TRIAL_PARTICLES)
-    if proposal.log_bound - direct.log_total < _LOOSE_BOUND:
+    if proposal.log_bound - direct.log_total < LOOSE_BOUND:
         return None
     tempering = Tempering(proposal, blocks, most_steps)
     if not len(tempering.schedule):

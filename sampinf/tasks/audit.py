@@ -24,6 +24,7 @@ _SAFE_DRAWS = 3000  # draws times the mean weight over the largest possible: the
 _SHARE, _LEAST_WORK = 0.05, 3e7
 _STDERRS, _SLACK = 5.0, 5e-4
 _LEAST_DRAWS = 2048
+_MOST_STEPS = 256  # with little memory they are short, and cost far more than their draws do
 
 
 class AncestralAudit:
@@ -66,7 +67,7 @@ class AncestralAudit:
         if task.fits(order := task.order(allowance), allowance):
             return Estimate.exactly(task.eliminated(order))
         sampler = build(call, task.question, Rung(allowance, allowance, math.inf))
-        call = call.aside(draws=max(int(work / sampler.cost), _LEAST_DRAWS))
+        call = call.aside(draws=int(np.clip(work / sampler.cost, _LEAST_DRAWS, _MOST_STEPS * sampler.most_step)))
         outcome = drive(call, sampler, task.statistic(), task.question.wanted)
         if outcome.interrupted:
             raise KeyboardInterrupt

@@ -24,7 +24,7 @@ from sampinf.tasks.posterior import METHODS, enumerate_joint
 from sampinf.tasks.probability import Total
 from sampinf.tasks.question import Question, ask
 from sampinf.tasks.results.samples import Samples
-from sampinf.tasks.sampling import Attempt, build, climb
+from sampinf.tasks.sampling import Attempt, build, climb, scouts
 
 _PILOT_TOLERANCE = 0.01
 # Writing the posterior out as a network pays from this many rows, and this many values for each entry of its tables.
@@ -88,7 +88,8 @@ def _by_named_sampler(call: Call, question: Question, method: str, out: Codes) -
     drawn, pool = drawing.independent(call, sampler, out)
     if not pool.feasible:
         raise call.nothing_feasible()
-    return drawn._replace(doubt=pool.doubt_of_weights()), method, sampler.describe()
+    doubt = pool.doubt_of_weights() or scouts(call, sampler)(pool, pool.log10_total())
+    return drawn._replace(doubt=doubt), method, sampler.describe()
 
 
 def _ancestral(call: Call, question: Question, out: Codes) -> tuple[Drawn, str, str]:

@@ -12,13 +12,15 @@ from sampinf.estimates.statistics import Statistic
 from sampinf.samplers.gibbs import Gibbs
 from sampinf.samplers.importance import Importance
 from sampinf.samplers.proposal import Proposal
+from sampinf.samplers.scouts import Scouts
 from sampinf.tasks.effort import Rung, rungs
 from sampinf.tasks.feasibility import is_feasible
 from sampinf.tasks.question import Question
 
 _BLOCK_CAP, _LARGEST_BLOCK = 16, 1024  # entries of a bucket of a Gibbs block
 _DEAR_PARTICLE = 1e5  # a model this large is likelier to suit chains, unless zeros trap them
-_TRIAL_SHARE = 0.3  # of the time
+_TRIAL_SHARE, _SCOUT_SHARE = 0.3, 0.05  # of the time
+_SCOUT_WORK = 5e8
 
 
 class Attempt(NamedTuple):
@@ -69,6 +71,11 @@ def _sampler(call: Call, question: Question, rung: Rung, proposal: Proposal, met
     return Gibbs(proposal, min(cap, allowance.max_table), spare_bytes)
 
 
+def scouts(call: Call, sampler: Importance) -> Scouts:
+    work = min(_SCOUT_WORK, _SCOUT_SHARE * 1e9 * (call.options.seconds or math.inf))
+    return Scouts(sampler, call.stream("scouts"), work, call.memory / 8)
+
+
 def climb(
     call: Call,
     question: Question,
@@ -81,7 +88,8 @@ def climb(
 
     def finishes(rung: Rung, proposal: Proposal, method: str, patience: float) -> bool:
         sampler = _sampler(call, question, rung, proposal, method)
-        outcome = drive(call, sampler, statistic(), question.wanted, patience)
+        audit = scouts(call, sampler) if isinstance(sampler, Importance) else None
+        outcome = drive(call, sampler, statistic(), question.wanted, patience, audit)
         earlier = f", at try {len(attempts) + 1}" if attempts else ""
         attempts.append(Attempt(method, outcome, sampler.describe() + earlier, proposal.log_bound, rung, sampler.cost))
         return outcome.finished or call.left <= 0
