@@ -130,8 +130,8 @@ def _lay_out(
 ) -> tuple[Ints, Ints, Ints, Ints, bool]:
     count, factor_count = len(cards), len(scope_start) - 1
     member_start, members = memberships(count, scope_start, scopes)
-    axes, tables = np.zeros((4 * room, 3), np.int64), np.zeros((room, 4), np.int64)
-    buckets, inputs = np.zeros((room, 6), np.int64), np.zeros(2 * room, np.int64)
+    axes, tables = np.empty((4 * room, 3), np.int64), np.empty((room, 4), np.int64)
+    buckets, inputs = np.empty((room, 6), np.int64), np.empty(2 * room, np.int64)
     position, claimed_by = np.zeros(count, np.int64), np.zeros(factor_count, np.int64)
     newest, older = np.zeros(count, np.int64), np.zeros(room, np.int64)  # each variable's list of messages, + 1
     waiting, scope, shared = np.zeros(room, np.int64), np.zeros(count + 1, np.int64), np.zeros(count, np.int64)
