@@ -227,3 +227,13 @@ def test_a_narrow_mode_is_found_or_the_result_is_unreliable(method, coupling, ma
 def test_chains_give_rows_however_short_the_time():
     with pytest.warns(si.SampinfWarning):
         assert len(si.sample(pinned_field(), 10_000, method="gibbs", seconds=1e-6, seed=1)) > 0
+
+
+def test_ctrl_c_between_attempts_keeps_the_answer_so_far(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("sampinf.tasks.sampling.Gibbs", interrupt)
+    with pytest.raises(KeyboardInterrupt) as caught:
+        si.marginals(pinned_field(coupling=0.015), None, "cause", max_table=1, seed=1)
+    assert caught.value.result.interrupted and caught.value.result.method == "importance"

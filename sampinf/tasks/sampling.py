@@ -94,26 +94,32 @@ def climb(
         attempts.append(Attempt(method, outcome, sampler.describe() + earlier, proposal.log_bound, rung, sampler.cost))
         return outcome.finished or call.left <= 0
 
-    for rung in rungs(call, question.problem.factors):
-        if attempts and call.left < 1.5e-9 * rung.proposal.work:
-            break
-        if prefer_exact(rung):
-            return None
-        proposal = _proposal(question, rung)
-        rivals = methods[:1] if proposal.is_exact else methods
-        if proposal.cost > _DEAR_PARTICLE and question.problem.core.values.min() > -np.inf:
-            rivals = rivals[::-1]
-        if rung.patience < math.inf and proposal.can_grow:
-            if any(finishes(rung, proposal, method, rung.patience) for method in rivals):
+    try:
+        for rung in rungs(call, question.problem.factors):
+            if attempts and call.left < 1.5e-9 * rung.proposal.work:
                 break
-            del proposal  # before the next one takes its memory
-            continue
-        # No stronger proposal will come. Rivals get a trial each, and the most promising has the rest of the time.
-        trial = _TRIAL_SHARE * 1e9 * call.deadline
-        if not rivals[1:]:
-            finishes(rung, proposal, rivals[0], math.inf)
-        elif not any(finishes(rung, proposal, method, trial) for method in rivals):
-            finishes(rung, proposal, min(attempts[-len(rivals) :], key=Attempt.slowness).method, math.inf)
-        break
+            if prefer_exact(rung):
+                return None
+            proposal = _proposal(question, rung)
+            rivals = methods[:1] if proposal.is_exact else methods
+            if proposal.cost > _DEAR_PARTICLE and question.problem.core.values.min() > -np.inf:
+                rivals = rivals[::-1]
+            if rung.patience < math.inf and proposal.can_grow:
+                if any(finishes(rung, proposal, method, rung.patience) for method in rivals):
+                    break
+                del proposal  # before the next one takes its memory
+                continue
+            # No stronger proposal will come. Rivals get a trial each, and the most promising has the rest of the time.
+            trial = _TRIAL_SHARE * 1e9 * call.deadline
+            if not rivals[1:]:
+                finishes(rung, proposal, rivals[0], math.inf)
+            elif not any(finishes(rung, proposal, method, trial) for method in rivals):
+                finishes(rung, proposal, min(attempts[-len(rivals) :], key=Attempt.slowness).method, math.inf)
+            break
+        interrupted = attempts[-1].outcome.interrupted
+    except KeyboardInterrupt:  # while preparing an attempt, so the answer so far is an earlier one's
+        if not any(attempt.outcome.estimate for attempt in attempts):
+            raise
+        interrupted = True
     best = min(reversed(attempts), key=Attempt.shortcoming)
-    return best._replace(outcome=best.outcome._replace(interrupted=attempts[-1].outcome.interrupted))
+    return best._replace(outcome=best.outcome._replace(interrupted=interrupted))
