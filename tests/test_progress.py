@@ -1,3 +1,4 @@
+import os
 import sys
 
 import pytest
@@ -31,3 +32,17 @@ def test_an_estimate_of_the_fraction_may_be_out_of_range(fraction, text, capsys)
     with Progress(True, "gibbs") as bar:
         bar.update(fraction, "")
     assert text in capsys.readouterr().err.split("\r")[-1]
+
+
+@pytest.mark.skipif(not hasattr(os, "openpty"), reason="needs a pseudo-terminal")
+def test_a_terminal_that_reports_no_size_gets_a_bar(monkeypatch):
+    screen, terminal = os.openpty()
+    with open(terminal, "w") as stream, open(screen, "rb", buffering=0) as shown:
+        monkeypatch.setattr("sys.stderr", stream)
+        with Progress(True, "work") as bar:
+            bar.update(0.5)
+        print("end", file=stream, flush=True)
+        text = b""
+        while b"end" not in text:
+            text += shown.read(4096)
+    assert b"work:  50%" in text

@@ -1,5 +1,6 @@
 """A progress bar on standard error, which costs nothing until it is shown."""
 
+import os
 import sys
 import time
 from typing import Any, Self
@@ -11,6 +12,15 @@ REDRAW_SECONDS = 0.1
 def _someone_is_watching() -> bool:
     in_notebook = type(sys.stderr).__module__.startswith("ipykernel")
     return in_notebook or (sys.stderr is not None and sys.stderr.isatty())
+
+
+def _shape() -> dict[str, Any]:
+    """A terminal may report a size of zero, as under a container or a script, and tqdm would then draw nothing."""
+    try:
+        sized = all(os.get_terminal_size(sys.stderr.fileno()))
+    except (OSError, ValueError, AttributeError):
+        sized = False
+    return {"dynamic_ncols": True} if sized else {"ncols": 80, "nrows": 24}
 
 
 class Progress:
@@ -55,8 +65,8 @@ class Progress:
                 total=1.0,
                 file=sys.stderr,
                 leave=bool(self._enabled),
-                dynamic_ncols=True,
                 bar_format="{desc}: {percentage:3.0f}%|{bar}| {elapsed}{postfix}",
+                **_shape(),
             )
             self._bar.start_t -= time.monotonic() - self._started
         fraction, note = self._latest
