@@ -216,10 +216,11 @@ def pinned_field(count=50, coupling=-0.01, pull=12.0):
 
 
 @pytest.mark.filterwarnings("ignore::sampinf.SampinfWarning")
+@pytest.mark.parametrize("pull", [12.0, 800.0])  # the second makes zeros
 @pytest.mark.parametrize("method, coupling, max_table", [("importance", 0.015, 1), ("gibbs", -0.01, None)])
-def test_a_narrow_mode_is_found_or_the_result_is_unreliable(method, coupling, max_table):
-    for seed in range(3):
-        model = pinned_field(coupling=coupling)
+def test_a_narrow_mode_is_found_or_the_result_is_unreliable(method, coupling, max_table, pull):
+    model = pinned_field(coupling=coupling, pull=pull)
+    for seed in range(2):
         result = si.marginals(model, None, "cause", method=method, max_table=max_table, draws=8192, seed=seed)
         assert not result.reliable or abs(result["cause"]["1"] - 0.3) < STANDARD_ERRORS * result.stderr["cause"]["1"]
 

@@ -31,7 +31,7 @@ class Gibbs(ChainSampler):
     def __init__(self, proposal: Proposal, block_cap: float, spare_bytes: float, blocks: Blocks | None = None) -> None:
         self.proposal = proposal
         self.blocks = blocks or proposal.blocks(block_cap, _DIVISIONS)
-        self._hubs = Hubs(proposal) if self.blocks and not self.blocks.has_zeros else None
+        self._hubs = Hubs(proposal) if self.blocks else None
         self.warm_cost = self.blocks.cost if self.blocks else 0
         self.cost = 5 + proposal.cost_of(proposal.last_heads) + self.warm_cost
         self._block_cap = block_cap
