@@ -6,9 +6,10 @@ sample     forward draws beside bnlearn's rbn, on one thread and on two, at abou
 weighting  likelihood-weighted marginals beside bnlearn's cpdist, per draw
 exact      a default marginals call beside pyAgrum's LazyPropagation, with a fresh engine and a reused one
 gibbs      mean squared error times seconds, at max_table=16, beside JAGS
-threads    each sampler on two threads beside one
+threads    each sampler on two threads beside one, and what the machine allows: two separate processes
 """
 
+import multiprocessing
 import warnings
 from functools import partial
 
@@ -63,7 +64,15 @@ def threads(case):
         draws = run(seconds=1.5, threads=1).draws
         one, two = (seconds_of(partial(run, draws=draws, threads=count), 2) for count in (1, 2))
         ratios[method] = one / two
-    return ratios
+    alone = partial(run, draws=draws, threads=1)
+    return ratios | {"two processes": 2 * one / seconds_of(partial(_side_by_side, alone), 2)}
+
+
+def _side_by_side(job):
+    other = multiprocessing.get_context("fork").Process(target=job)
+    other.start()
+    job()
+    other.join()
 
 
 def main():
