@@ -131,7 +131,7 @@ def test_a_fit_prints_pickles_and_goes_to_arviz():
         (PAIR, {"prior": [1, 2]}, "prior must be"),
         (PAIR, {"prior": {"b": [1, 2]}}, r"needs \(2, 3\)"),
         (PAIR, {"prior": {"a": [1, -2]}}, "negative"),
-        (PAIR, {"prior": {"a": [0, 0]}}, "no alpha above 0"),
+        (PAIR, {"prior": {"a": [0, 0]}}, "no alpha above"),
         (PAIR, {"prior": {"c": 1}}, "'c' is not a variable"),
         (PAIR, {"prior": PAIR}, "equivalent_sample_size"),
         (PAIR, {"equivalent_sample_size": 3}, "goes with"),

@@ -80,7 +80,7 @@ def bnlearn_marginals(model, evidence, draws, method="lw"):
         model,
         f"""hidden <- c({nodes})
         cat(min(replicate(2, timed(function() cpdist(network, nodes = hidden,
-          evidence = {given if pairs else "TRUE"}, method = "{method}", n = {draws}, batch = {draws})))), "\\n")
+          evidence = {given if pairs else "TRUE"}, method = "{method}", n = {draws})))), "\\n")
         weights <- {'attr(result, "weights")' if method == "lw" else "rep(1, nrow(result))"}
         if (isTRUE(sum(weights) > 0)) for (node in hidden)
           cat(tapply(weights, result[[node]], sum, default = 0) / sum(weights), "\\n")

@@ -91,7 +91,7 @@ class Pool:
         if strands < _FEWEST_STRANDS:
             return f"only {self.draws:,} draws were made, in too few independent runs to measure their error"
         if (effective := self.effective().min()) < _FEWEST_EFFECTIVE:
-            return f"the {self.draws:,} draws are worth only about {effective:.0f} independent ones"
+            return f"the {self.draws:,} draws have an effective number of only about {effective:.0f}"
         spread = math.sqrt(max(variance.max() * strands, variance.sum() * 4 * of_total))
         if spread > _MOST_SPREAD:
             return f"a few draws carry the weight, so independent runs disagree on it by {spread:.0%}"

@@ -53,7 +53,8 @@ class Prior(NamedTuple):
             for table, family in zip(tables, skeleton.families, strict=True):
                 table[...] = self.sample_size * (1 / table.size if isinstance(given, str) else _shares(given, family))
         for row in np.flatnonzero(skeleton.row_sums(np.minimum(alphas, 1)) < _LEAST_ROW)[:1]:
-            raise ModelError(f"in the prior, {skeleton.row_name(skeleton.row_start[row])} has no alpha above 0")
+            name = skeleton.row_name(skeleton.row_start[row])
+            raise ModelError(f"in the prior, {name} has no alpha above {_LEAST_ROW}")
         if alphas.max() > _MOST_ALPHA:
             raise ModelError(
                 f"in the prior, {skeleton.row_name(int(alphas.argmax()))} has an alpha above {_MOST_ALPHA}"

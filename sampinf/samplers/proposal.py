@@ -70,7 +70,7 @@ class Proposal:
         if self.is_exact:
             return "an exact proposal"
         split = len(np.unique(self.layout.buckets[self.layout.buckets[:, PARTS] > 1, VARIABLE]))
-        return f"a mini-bucket proposal with {split:,} buckets split at {int(self.cap):,} entries"
+        return f"a mini-bucket proposal with {split:,} of its buckets split at {int(self.cap):,} entries"
 
     def cost_of(self, heads: Ints) -> float:
         """Of drawing these variables once, in about a nanosecond each."""
