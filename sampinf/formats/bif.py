@@ -21,13 +21,14 @@ _COMMENT = re.compile(rf"{_STRING}|/(?<!:/)/[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _TOKEN = re.compile(rf'[\s,]*+({_STRING}|[^\s,"{{}}()|;]++|[{{}}()|;])')
 _NAME = re.compile(rf'{_STRING}|[^\s,"]++')
 _VARIABLE = re.compile(rf'\s*+({_STRING}|[^{{}}";\n]++)')
-_BRACKETED = re.compile(r"(?:[(\[][^()\[\]]*+[)\]]|[^,])++")  # an interval such as "[0, 1)" is one name
-_NETWORK = re.compile(rf'(?:[^{{}}"]++|{_STRING})*+\{{(?:[^{{}}"]++|{_STRING}|")*+\}}')
-_PROPERTY = re.compile(rf'(?:[^;"]++|{_STRING}|")*+;')
-_TYPE = re.compile(rf'\s*+(\w++)\s*+(?:\[\s*+(\d{{1,18}})\s*+\])?\s*+(?:\{{((?:[^{{}};"]++|{_STRING})*+)\}})?')
-_HEAD = re.compile(rf'\s*+\(((?:[^()|"]++|{_STRING})*+)(?:\|((?:[^()|"]++|{_STRING})*+))?\)\s*+\{{')
+# Groups repeat inside (?>...), because before Python 3.11.5 a possessive repeat of a group could match wrongly.
+_BRACKETED = re.compile(r"(?>(?:[(\[][^()\[\]]*+[)\]]|[^,])+)")  # an interval such as "[0, 1)" is one name
+_NETWORK = re.compile(rf'(?>(?:[^{{}}"]++|{_STRING})*)\{{(?>(?:[^{{}}"]++|{_STRING}|")*)\}}')
+_PROPERTY = re.compile(rf'(?>(?:[^;"]++|{_STRING}|")*);')
+_TYPE = re.compile(rf'\s*+(\w++)\s*+(?:\[\s*+(\d{{1,18}})\s*+\])?\s*+(?:\{{((?>(?:[^{{}};"]++|{_STRING})*))\}})?')
+_HEAD = re.compile(rf'\s*+\(((?>(?:[^()|"]++|{_STRING})*))(?:\|((?>(?:[^()|"]++|{_STRING})*)))?\)\s*+\{{')
 # A bare state may hold ")", so the states of a row run on to any later one that is on their line and before the ";".
-_ROW = re.compile(rf'\s*+\(((?:[^)"]++|{_STRING}|\)(?=[^;)"\n]*+\)))*+)\)([^;(}}]*+);')
+_ROW = re.compile(rf'\s*+\(((?>(?:[^)"]++|{_STRING}|\)(?=[^;)"\n]*+\)))*))\)([^;(}}]*+);')
 _NUMBERS = re.compile(r"([^;(}]*+);")
 
 _WRITABLE = re.compile(r'[^"\x00-\x1f\ud800-\udfff]+')
