@@ -9,6 +9,7 @@ pyAgrum and pgmpy the same seconds.
 """
 
 import multiprocessing
+import os
 import warnings
 from itertools import product
 from typing import NamedTuple
@@ -50,6 +51,7 @@ def peer_error(case, seconds):
     errors = forks.Array("d", [np.nan] * len(jobs))
 
     def record(number):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
         estimates = jobs[number]()
         if estimates and all(abs(row.sum() - 1) < 1e-3 for row in estimates.values()):
             errors[number] = case.hellinger(estimates)

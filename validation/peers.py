@@ -75,12 +75,13 @@ def bnlearn_marginals(model, evidence, draws, method="lw"):
     hidden = [name for name in model.variables if name not in evidence]
     pairs = [(f"v{model.number(name)}", f'"s{_code(model, name, state)}"') for name, state in evidence.items()]
     given = f"list({', '.join(map('='.join, pairs))})" if method == "lw" else " & ".join(map("==".join, pairs))
+    size = f"n = {draws}" + (f", batch = {draws}" if method == "ls" else "")  # joining batches takes quadratic time
     nodes = ", ".join(f'"v{model.number(name)}"' for name in hidden).replace(", ", ",\n")
     seconds, *rows = _in_r(
         model,
         f"""hidden <- c({nodes})
         cat(min(replicate(2, timed(function() cpdist(network, nodes = hidden,
-          evidence = {given if pairs else "TRUE"}, method = "{method}", n = {draws})))), "\\n")
+          evidence = {given if pairs else "TRUE"}, method = "{method}", {size})))), "\\n")
         weights <- {'attr(result, "weights")' if method == "lw" else "rep(1, nrow(result))"}
         if (isTRUE(sum(weights) > 0)) for (node in hidden)
           cat(tapply(weights, result[[node]], sum, default = 0) / sum(weights), "\\n")
