@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from sampinf.estimates.naming import unused_name
 from sampinf.estimates.report import Trace
-from sampinf.estimates.resampling import effective_number, systematic
+from sampinf.estimates.resampling import effective_number, relative, systematic
 from sampinf.model.indexed import Codes, Floats, Ints
 
 if TYPE_CHECKING:
@@ -59,15 +59,9 @@ def _moving_indicators(states: Codes) -> Iterator[Floats]:
             yield (codes == state).astype(np.float64)
 
 
-def _relative(log_weights: Floats) -> Floats:
-    """The weights as fractions of the largest."""
-    largest = log_weights.max(initial=-np.inf)
-    return np.exp(log_weights - largest) if largest > -np.inf else np.zeros(len(log_weights))
-
-
 def weights_ess(log_weights: Floats) -> float:
     """Kish's effective sample size, (sum w)^2 / sum w^2."""
-    weights = _relative(log_weights)
+    weights = relative(log_weights)
     return effective_number(weights) if weights.any() else 0.0
 
 
@@ -77,7 +71,7 @@ def pareto_k(log_weights: Floats) -> float:
     The fit assumes continuous weights, and a discrete model's are tied. So the tail starts above a tie, not inside
     one, and equal weights are spread evenly down to the next smaller weight.
     """
-    weights = _relative(np.round(log_weights.ravel(), 9))
+    weights = relative(np.round(log_weights.ravel(), 9))
     levels, counts = np.unique(weights[weights > 0], return_counts=True)
     ranks, count = np.cumsum(counts), int(counts.sum())
     tail = int(min(count / 5, 3 * math.sqrt(count)))
@@ -126,7 +120,7 @@ def resampled_rows(log_weights: Floats, seed: int) -> Ints:
 
     They stay in order, so that the copies of a draw lie side by side and lower the ESS that ArviZ finds.
     """
-    return systematic(_relative(log_weights), len(log_weights), np.random.default_rng(seed))
+    return systematic(relative(log_weights), len(log_weights), np.random.default_rng(seed))
 
 
 def indicators(codes: Codes, states: int) -> NDArray[Any]:

@@ -3,16 +3,13 @@
 import numpy as np
 
 from sampinf.model.indexed import Floats, Ints
-
-
-def generator(key: int) -> np.random.Generator:
-    """NumPy's generator, for a stream's key."""
-    return np.random.default_rng(key % 2**64)
+from sampinf.problem.streams import Stream
 
 
 def relative(log_weights: Floats) -> Floats:
-    """The weights, with a largest of 1."""
-    return np.exp(log_weights - log_weights.max())
+    """The weights as fractions of the largest."""
+    largest = log_weights.max(initial=-np.inf)
+    return np.exp(log_weights - largest) if largest > -np.inf else np.zeros(len(log_weights))
 
 
 def effective_number(weights: Floats) -> float:
@@ -28,5 +25,5 @@ def systematic(weights: Floats, count: int, rng: np.random.Generator) -> Ints:
 
 def shuffled(weights: Floats, count: int, key: int) -> Ints:
     """The same, in random order, so that a row's place says nothing of it."""
-    rng = generator(key)
+    rng = Stream(key).generator()
     return rng.permutation(systematic(weights, count, rng))

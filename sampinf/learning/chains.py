@@ -101,7 +101,7 @@ class Chains:
 
     def __init__(self, call: Call, plan: Sweeper, workers: Workers) -> None:
         self.plan, self._workers, stream = plan, workers, call.stream("chains")
-        self.groups = [plan.start(dirichlet.generator(stream.branch(at))) for at in range(plan.chains // plan.together)]
+        self.groups = [plan.start(stream.branch(at).generator()) for at in range(plan.chains // plan.together)]
         self.forget()
 
     def forget(self) -> None:

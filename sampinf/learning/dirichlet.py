@@ -5,13 +5,8 @@ from scipy.special import betaincinv, gammaln
 
 from sampinf.learning.skeleton import Skeleton
 from sampinf.model.indexed import Floats
-from sampinf.problem.streams import Stream
 
 TAILS = (0.025, 0.975)
-
-
-def generator(stream: Stream) -> np.random.Generator:
-    return np.random.default_rng(stream.key % 2**64)
 
 
 def draw_logs(skeleton: Skeleton, alphas: Floats, rng: np.random.Generator) -> Floats:

@@ -95,7 +95,7 @@ def _starts(call: Stage, data: Data, prior: Floats, added: Floats) -> list[Float
     first = skeleton.normalized(np.where(is_open, observed + informed + 0.01, observed + added))
     seen = np.add.reduceat(observed, skeleton.table_start[:-1])
     vague = skeleton.by_entry(data.open & (seen < 0.1 * (seen + data.unsure @ data.weights)))
-    rng = dirichlet.generator(call.stream("starts"))
+    rng = call.stream("starts").generator()
     draws = (np.exp(dirichlet.draw_logs(skeleton, np.ones(skeleton.size), rng)) for _ in range(_STARTS - 1))
     return [first, *(np.where(vague, draw, first) for draw in draws if vague.any())]
 

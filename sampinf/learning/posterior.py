@@ -59,4 +59,4 @@ class Posterior:
         return draws
 
     def _generator(self, name: str) -> np.random.Generator:
-        return dirichlet.generator(Stream.of(self.run.seed).branch(name))
+        return Stream.of(self.run.seed).branch(name).generator()

@@ -87,7 +87,7 @@ def predict_marginals(learned: Any, options: Any, posterior: Posterior, evidence
         if log_totals.max() == -np.inf:
             raise impossible(model, findings)
         weights, drawn = softmax(log_totals), []
-        chosen = dirichlet.generator(stream).choice(len(weights), draws, p=weights)
+        chosen = stream.generator().choice(len(weights), draws, p=weights)
         keyed = ((alphas[chosen[at : at + plan.sets]], stream.branch(at)) for at in range(0, draws, plan.sets))
         for part in workers.map(Query.draws, plan, keyed):
             drawn.append(part)

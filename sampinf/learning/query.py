@@ -61,4 +61,4 @@ class Query:
         case = impute(self.rows, values, self._cells.repeat(len(sets), 1), stream.branch("case").key, sets)
         counted = alphas.copy()
         counted[sets, self._skeleton.places(case)] += 1
-        return self._solve(dirichlet.draw_logs(self._skeleton, counted, dirichlet.generator(stream)))[1]
+        return self._solve(dirichlet.draw_logs(self._skeleton, counted, stream.generator()))[1]

@@ -97,12 +97,6 @@ class Whole:
         )
         return Problem(Factors._make(factors), constant, tail, source, self.state_start, kept)
 
-    def clamped(self, codes: Ints, free: Bools) -> Problem:
-        """The problem over the `free` variables, with the others held at `codes`."""
-        log_weights = np.repeat(np.where(free, 0.0, -np.inf), self.factors.cards)
-        log_weights[self.state_start[:-1] + codes] = 0
-        return self.restricted(log_weights, self.variables, self.every_factor)
-
 
 def ranges(start: Ints, chosen: Ints) -> Ints:
     """The ranges start[i] to start[i + 1] of the `chosen` i, end to end."""

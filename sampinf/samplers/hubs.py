@@ -5,9 +5,9 @@ Such a mode is narrow, so no flattened start is near it, and a sweep leaves that
 
 import numpy as np
 
-from sampinf.estimates.resampling import generator
 from sampinf.model.indexed import Codes
 from sampinf.problem.partition import strengths_of
+from sampinf.problem.streams import Stream
 from sampinf.samplers.blocks import Blocks
 from sampinf.samplers.proposal import Proposal
 
@@ -30,7 +30,7 @@ class Hubs:
     def forced(self, codes: Codes, key: int) -> Codes:
         """`codes` [variable, lane] with the hubs held in random states while the others adapt. May be infeasible."""
         codes = codes.copy()
-        codes[self._hubs] = generator(key).integers(0, self._cards, (len(self._hubs), codes.shape[1]))
+        codes[self._hubs] = Stream(key).generator().integers(0, self._cards, (len(self._hubs), codes.shape[1]))
         if self._others:
             self._others.sweep(codes, key, np.ones(_SWEEPS))
         return codes

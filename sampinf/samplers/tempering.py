@@ -6,7 +6,7 @@ models with no zeros, where mini-buckets have to drop too much.
 
 import numpy as np
 
-from sampinf.estimates.resampling import effective_number, generator, relative, shuffled
+from sampinf.estimates.resampling import effective_number, relative, shuffled
 from sampinf.model.indexed import Codes, Floats
 from sampinf.problem.streams import Stream
 from sampinf.samplers.blocks import Blocks
@@ -30,7 +30,7 @@ class Tempering:
     def _uniform(self, count: int, stream: Stream) -> Codes:
         codes = np.zeros((len(self._cards), count), np.uint16)
         cards = self._cards[self._variables, None].astype(np.uint16)
-        codes[self._variables] = generator(stream.key).integers(0, cards, (len(cards), count), np.uint16)
+        codes[self._variables] = stream.generator().integers(0, cards, (len(cards), count), np.uint16)
         return codes
 
     def _scout(self, most_steps: float) -> Floats:

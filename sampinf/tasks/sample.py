@@ -8,7 +8,6 @@ import numpy as np
 from sampinf.errors import OptionError, TooLargeError
 from sampinf.estimates.call import Call
 from sampinf.estimates.options import Keywords, whole
-from sampinf.estimates.resampling import generator
 from sampinf.estimates.statistics import Statistic
 from sampinf.exact.posterior_network import posterior_network
 from sampinf.model.indexed import Codes
@@ -64,7 +63,7 @@ def _draw(call: Call, question: Question, out: Codes) -> tuple[Drawn, str, str]:
     """The rows, the method and the reason."""
     method, indexed = call.options.method, question.model.indexed
     if method == "enumeration":
-        rng = generator(call.stream("rows").key)
+        rng = call.stream("rows").generator()
         return Drawn(enumerate_joint(call, question).draw(out.shape[1], rng)), method, "drew from the whole joint table"
     if method in ("auto", "forward", "likelihood_weighting") and indexed.order is not None and not question.findings:
         drawn = drawing.from_prior(call, indexed, out)
