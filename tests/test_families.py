@@ -54,3 +54,19 @@ def test_a_run_is_wrong_only_against_a_wrong_answer(validation, task):
     other.known["marginals"]["cause"] += [0.02, -0.02]
     options = {"method": "likelihood_weighting", "draws": 200_000, "seed": 0}
     assert [validation("wide").score(task, case, options).wrong for case in (right, other)] == [False, True]
+
+
+def test_a_guided_path_that_strays_is_held_in_its_mode(validation):
+    """Here belief propagation leaves the cause in doubt, so the paths that it guides fall back into the wide mode."""
+    parts, nodes, evidence = (
+        {"a": validation("families").pinned(6, 40), "b": validation("families").pinned(7, 40)},
+        [],
+        {},
+    )
+    for key, case in parts.items():
+        nodes += [si.Node(key + n.name, n.states, [key + p for p in n.parents], n.table) for n in case.model.nodes]
+        evidence |= {key + name: state for name, state in case.evidence.items()}
+    result = si.marginals(si.BayesianNetwork(nodes), evidence, ["acause", "bcause"], method="smc", draws=20_000, seed=0)
+    assert result.reliable
+    for name in ("acause", "bcause"):
+        assert abs(result[name]["on"] - 0.3) < 5 * result.stderr[name]["on"]

@@ -14,7 +14,7 @@ import numpy as np
 
 from sampinf.estimates.resampling import effective_number
 from sampinf.kernels.simd import LANES
-from sampinf.model.indexed import Codes, Floats, Ints, logarithm
+from sampinf.model.indexed import Bools, Codes, Floats, Ints, logarithm
 from sampinf.problem.belief_propagation import Beliefs
 from sampinf.problem.graph import components
 from sampinf.problem.rearranging import owners
@@ -58,6 +58,12 @@ class Region(NamedTuple):
         divergences = np.bincount(variable, probabilities * log_ratios) * (np.bincount(variable, is_clear) > 0)
         variables = np.argsort(-divergences, kind="stable")[: min(np.count_nonzero(divergences > 0), _MOST_VARIABLES)]
         return cls(variables, state_start[variables], log_ratios, divergences[variables].sum())
+
+    def without(self, state_start: Ints, excluded: Bools) -> "Region":
+        """Less the assignments that have one of the `excluded` states."""
+        variables = np.union1d(self.variables, owners(state_start)[excluded])
+        log_ratios = np.where(excluded, -np.inf, self.log_ratios)
+        return self._replace(variables=variables, first_states=state_start[variables], log_ratios=log_ratios)
 
     def score(self, population: Codes) -> Floats:
         """Above 0 for the particles inside."""
@@ -204,12 +210,17 @@ def _stratum(
     region = Region.of(exploration.model.state_start, exploration.probabilities(beliefs), main)
     if region.is_reached(main):
         return None
-    typical, scores = region.divergence / 2, region.score(main.witnesses)
-    bare = exploration.sequential(mode, work / 8)
-    if not bare or region.share(bare.sample) <= 0.5:
+    pilot = exploration.sequential(mode, work / 8)
+    if not (pilot and pilot.is_good and region.share(pilot.sample) > 0.5) and (
+        confined := _confined(exploration, mode, region, pilot, work / 8)
+    ):
+        pilot, region = confined
+    elif pilot and region.share(pilot.sample) > 0.5:
+        fitted = exploration.fitted(mode, work)  # which may find its way to a heavier mode
+        pilot = fitted if fitted and region.share(fitted.sample) > 0.5 else pilot
+    if not pilot or region.share(pilot.sample) <= 0.5:
         return None
-    fitted = exploration.fitted(mode, work)  # which may find its way to a heavier mode
-    pilot = fitted if fitted and region.share(fitted.sample) > 0.5 else bare
+    typical, scores = region.divergence / 2, region.score(main.witnesses)
     # Of what lies between the two, the main path keeps all that it reaches and the guided path hardly does.
     reached = np.quantile(np.maximum(region.score(pilot.witnesses), 0), _FRINGE)
     region = region._replace(least=min(scores[scores < typical].max(initial=0), reached))
@@ -222,3 +233,18 @@ def _stratum(
     is_harmless = pilot.variance < 2 * (1 + main.variance) and pilot.is_telling
     is_heavy = share > (_FEW_ANCESTORS / len(main.ancestors) if (scores > 0).any() else math.exp(-_NEGLIGIBLE))
     return (pilot, region) if is_heavy and (is_missed or is_harmless) else None
+
+
+def _confined(
+    exploration: Exploration, mode: int, region: Region, free: Pilot | None, work: float
+) -> tuple[Pilot, Region] | None:
+    """A guided path still aims at the whole distribution, so its few strays to a heavier mode may carry its weight.
+
+    This one cannot stray. It is refused if the `free` path shows that it would miss a part of its own mode.
+    """
+    if not (confined := exploration.confined(mode, work)):
+        return None
+    narrow = region.without(exploration.model.state_start, confined[1])
+    if free and ((region.score(free.witnesses) > region.divergence / 2) & (narrow.score(free.witnesses) < 0)).any():
+        return None
+    return confined[0], narrow

@@ -14,9 +14,10 @@ import numpy as np
 from sampinf.estimates.resampling import systematic
 from sampinf.kernels.simd import LANES
 from sampinf.kernels.streams import Stream
-from sampinf.model.indexed import Codes, Factors, Floats, Ints
+from sampinf.model.indexed import Bools, Codes, Factors, Floats, Ints, logarithm, ranges, starts
 from sampinf.planning import costs
 from sampinf.problem.belief_propagation import BeliefPropagation, Beliefs
+from sampinf.problem.rearranging import joined, owners
 from sampinf.problem.sweep_orders import breadth_first, findings_in_time
 from sampinf.problem.target import Target
 from sampinf.samplers.moves.conditionals import Conditionals
@@ -24,7 +25,7 @@ from sampinf.samplers.moves.mixture import Moves
 from sampinf.samplers.moves.model import MoveModel
 from sampinf.samplers.smc.annealing import FROM_UNARY_TABLES, ZEROS_FIRST, Annealing, PilotAnnealing, refined
 from sampinf.samplers.smc.fitted_twisting import fit_twisting
-from sampinf.samplers.smc.modes import Modes, differing, find_modes, least_work
+from sampinf.samplers.smc.modes import Modes, defining_states, differing, find_modes, least_work
 from sampinf.samplers.smc.paths import ModelPath
 from sampinf.samplers.smc.population import Population, follow
 from sampinf.samplers.smc.sequential import Sequential
@@ -106,6 +107,14 @@ def _pilot(path: ModelPath, run: Population) -> Pilot:
     return Pilot(path, path.log_base + run.log_total, variance, count, sample, run.ancestors[chosen], more)
 
 
+def _unary_tables(cards: Ints, allowed: Bools) -> Factors:
+    """That rule out the other states."""
+    held = np.unique(owners(start := starts(cards))[~allowed])
+    return Factors(
+        cards, np.arange(len(held) + 1), held, starts(cards[held]), logarithm(allowed[ranges(start, held)] * 1.0)
+    )
+
+
 def _tiles(count: float, least: int) -> int:
     return int(np.clip(count, least, _MOST_PARTICLES)) // LANES * LANES
 
@@ -120,7 +129,7 @@ class Exploration:
         self._modes_work = self._annealing_work = 0.0
         self._annealed: list[Pilot] = []
         self.log_floor = -math.inf  # of the total, by all the pilot runs so far
-        self._paths: dict[tuple[int | None, int], Sequential | None] = {}
+        self._paths: dict[tuple[int | None, int, bool], Sequential | None] = {}
         self._pilots: dict[Sequential, tuple[int, Pilot | None]] = {}
 
     @staticmethod
@@ -210,27 +219,40 @@ class Exploration:
             pilot = self._pilot(mode, cap, work / 8)
             if pilot and (not best or pilot.beats(best, _DEEPER_FAVOUR)):
                 best = pilot
-            elif self._paths[mode, cap] and (failures := failures + 1) > (not best or not best.is_telling):
+            elif self._path(mode, cap) and (failures := failures + 1) > (not best or not best.is_telling):
                 break
         return best
 
-    def _path(self, mode: int | None, cap: int) -> Sequential | None:
+    def confined(self, mode: int, work: float) -> tuple[Pilot, Bools] | None:
+        """Guided, with the hubs held in the states that define the mode; and the states that this rules out."""
+        if (allowed := self._defining_states(mode)).all() or not (pilot := self._pilot(mode, 0, work, True)):
+            return None
+        assert self._modes
+        return pilot, self.probabilities(self._modes.guides[mode]._replace(probabilities=1.0 * ~allowed)) > 0
+
+    def _defining_states(self, mode: int) -> Bools:
+        assert self._modes
+        return defining_states(self._factors, self._modes.guides[mode], self._modes.heavy[0])
+
+    def _path(self, mode: int | None, cap: int, is_confined: bool = False) -> Sequential | None:
         """With no `cap`, nothing is fitted."""
-        if (mode, cap) in self._paths:
-            return self._paths[mode, cap]
+        if (key := (mode, cap, is_confined)) in self._paths:
+            return self._paths[key]
         beliefs = None if mode is None or not self._modes else self._modes.guides[mode]
         tables, constant = ratio_tables(self._factors, beliefs and self._propagation.cavities(beliefs))
-        twisting, self._paths[mode, cap] = "guided by belief propagation" * (mode is not None), None
+        twisting, self._paths[key] = "guided by belief propagation" * (mode is not None), None
+        if is_confined and mode is not None:
+            tables = joined(tables, _unary_tables(tables.cards, self._defining_states(mode)))
         if cap:
             weights = beliefs.probabilities if beliefs else np.ones(self._factors.cards.sum())
             if not (fit := fit_twisting(tables, self._order, cap, weights)):
                 return None
             tables, constant, twisting = fit[0], constant + fit[1], f"looking ahead by tables of up to {cap:,} rows"
-        self._paths[mode, cap] = Sequential(self.model, SequentialProposal.of(tables, self._order, constant), twisting)
-        return self._paths[mode, cap]
+        self._paths[key] = Sequential(self.model, SequentialProposal.of(tables, self._order, constant), twisting)
+        return self._paths[key]
 
-    def _pilot(self, mode: int | None, cap: int, work: float) -> Pilot | None:
-        if not (path := self._path(mode, cap)):
+    def _pilot(self, mode: int | None, cap: int, work: float, is_confined: bool = False) -> Pilot | None:
+        if not (path := self._path(mode, cap, is_confined)):
             return None
         count = _tiles(min(max(work / path.cost, _FEWEST_PARTICLES), self._memory / path.particle_bytes), LANES)
         if count > 2 * self._pilots.get(path, (0, None))[0]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sampinf.model.indexed import Bools, Factors, Floats, Ints
+from sampinf.model.indexed import Bools, Factors, Floats, Ints, starts
 from sampinf.problem.belief_propagation import BeliefPropagation, Beliefs
 from sampinf.problem.blocking import strengths_of
 from sampinf.problem.rearranging import owners, peaks
@@ -20,6 +20,7 @@ _MOST_COMBINATIONS = 12
 _STARTS = 2 + _RANDOM_STARTS + _HUBS
 _PUSH, _HOLD, _HELD_ROUNDS = 3.0, 200.0, 3  # in logarithms: of a message at a start, and of the field on a hub
 _DISTINCT = 0.3  # in some probability
+_RULED_OUT = 1e-3  # a belief
 _FAR, _LEAST_PROBABILITY = 8.0, 0.01  # a Kullback-Leibler divergence, which no one variable can then make up alone
 _LIGHTEST = 12.0  # in ln Z below the first fixed point. Bethe's estimate may be out by a few
 
@@ -76,6 +77,14 @@ def _starts(
         if _is_another(held[-1], [first]) and not (changed & is_changed).any():
             tries, is_changed = tries + 1, is_changed | changed
         yield beliefs.messages, False
+
+
+def defining_states(factors: Factors, beliefs: Beliefs, first: Beliefs) -> Bools:
+    """False for the other states of each hub that has a state in this mode which the `first` all but rules out."""
+    variable = owners(starts(factors.cards))
+    is_own = (beliefs.probabilities > 1 - _DISTINCT) & (first.probabilities < _RULED_OUT)
+    is_own &= np.isin(variable, _hubs(factors))
+    return is_own | ~np.isin(variable, variable[is_own])
 
 
 def differing(state_start: Ints, beliefs: Beliefs, other: Beliefs) -> Bools:
