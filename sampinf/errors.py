@@ -95,16 +95,28 @@ class EvidenceError(SampinfError):
 class ImpossibleEvidenceError(EvidenceError):
     """The evidence is proved to have probability zero, so there is no posterior distribution.
 
+    Attributes
+    ----------
+    conflict : dict
+        Some of the findings, as they were given, that cannot hold together. Without any one of them the others can,
+        unless the message says that time ran out. It is empty if the model itself allows no assignment.
+
     Examples
     --------
     >>> import sampinf as si
     >>> asia = si.load("examples/asia.bif")
     >>> try:
-    ...     si.marginals(asia, {"lung": "yes", "either": "no"})
+    ...     si.marginals(asia, {"smoke": "yes", "lung": "yes", "either": "no"})
     ... except si.ImpossibleEvidenceError as error:
-    ...     print("impossible" in str(error))
-    True
+    ...     print(error.conflict)
+    {'lung': 'yes', 'either': 'no'}
     """
+
+    conflict: dict[str, Any]
+
+    def __init__(self, message: str = "the evidence is impossible", conflict: dict[str, Any] | None = None) -> None:
+        super().__init__(message)
+        self.conflict = conflict or {}
 
 
 class OptionError(SampinfError, ValueError):

@@ -407,6 +407,68 @@ def parity_grid(seed, side, observed):
     return _case("parity-grid", _network(rng, nodes), evidence, math.log(total), marginals)
 
 
+def _one_hot(name, chances):
+    """A boolean for each value, of which the first that comes on is the only one."""
+    nodes, left = [], np.cumsum(chances[::-1])[::-1]
+    for value, chance in enumerate(chances):
+        none_yet = np.indices([2] * value).sum(0) == 0
+        earlier = [node.name for node in nodes]
+        nodes.append(si.Node(f"{name}_{value}", OFF_ON, earlier, _coin(none_yet * chance / left[value])))
+    return nodes
+
+
+def _counter(name, inputs, most):
+    """Nodes `name`_k that are on if at least k of the `inputs` are, for k up to `most`."""
+    nodes, counts = [], inputs[:1]
+    for at, new in enumerate(inputs[1:], 2):
+        before, counts = counts, [f"{name}_{k}" + f"_of_{at}" * (at < len(inputs)) for k in range(1, min(at, most) + 1)]
+        for k, own in enumerate(counts):
+            needed, enough = [new, *before[k - 1 : k]], before[k : k + 1]
+            bits = np.indices([2] * (len(needed) + len(enough)))
+            on = bits[: len(needed)].all(0) | bits[len(needed) :].any(0)
+            nodes.append(si.Node(own, OFF_ON, needed + enough, _coin(on)))
+    return nodes
+
+
+def mastermind(seed, pegs, colours, rounds):
+    """A hidden code and hidden guesses, with a boolean for each colour of each peg. Only the scores are seen.
+
+    Given the code the rounds are independent, so the answer is a sum over pairs of rows of pegs.
+    """
+    rng, rows = np.random.default_rng(seed), np.array(list(product(range(colours), repeat=pegs)))
+    has = rows[..., None] == np.arange(colours)  # [row, peg, colour]
+    chances = rng.dirichlet(np.full(colours, 2.0), (rounds + 1, pegs))
+    priors = chances[:, np.arange(pegs), rows].prod(-1)
+    black = sum(np.equal.outer(own, own).astype(np.int8) for own in rows.T)
+    common = sum(np.minimum.outer(own, own) for own in has.sum(1).T.astype(np.int8))
+    nodes, evidence, fits, code = [], {}, [], rng.integers(len(rows))
+    for row in range(rounds + 1):  # row 0 is the code
+        nodes += [node for peg in range(pegs) for node in _one_hot(f"r{row}_p{peg}", chances[row, peg])]
+        for colour in range(colours):
+            nodes += _counter(f"r{row}_c{colour}", [f"r{row}_p{peg}_{colour}" for peg in range(pegs)], pegs)
+    for row in range(1, rounds + 1):
+        places = [f"p{peg}_{colour}" for peg, colour in product(range(pegs), range(colours))]
+        amounts = [f"c{colour}_{k}" for colour, k in product(range(colours), range(1, pegs + 1))]
+        nodes += [
+            _logic(f"both{row}_{own}", [f"r0_{own}", f"r{row}_{own}"], lambda on: on == 2) for own in places + amounts
+        ]
+        guess = rng.integers(len(rows))
+        for name, inputs, scores in (("black", places, black), ("common", amounts, common)):
+            nodes += _counter(f"{name}{row}", [f"both{row}_{own}" for own in inputs], pegs)
+            evidence |= {f"{name}{row}_{k}": OFF_ON[int(scores[code, guess] >= k)] for k in range(1, pegs + 1)}
+        fits.append((black == black[code, guess]) & (common == common[code, guess]))
+    likelihoods = np.array([fit @ prior for fit, prior in zip(fits, priors[1:], strict=True)])
+    joints = [priors[0] * likelihoods.prod(0)]
+    for at, fit in enumerate(fits):
+        joints.append(priors[at + 1] * (priors[0] * np.delete(likelihoods, at, 0).prod(0) @ fit))
+    shares = np.tensordot(np.array(joints) / joints[0].sum(), has, 1)
+    marginals = {
+        f"r{row}_p{peg}_{colour}": _coin(min(shares[row, peg, colour], 1))
+        for row, peg, colour in np.ndindex(shares.shape)
+    }
+    return _case("mastermind", _network(rng, nodes), evidence, math.log(joints[0].sum()), marginals)
+
+
 FAMILIES = {
     "torus": partial(torus, side=32, coupling=0.44),
     "mean-field": partial(mean_field, count=120, strength=1.6),
@@ -422,4 +484,5 @@ FAMILIES = {
     "code": partial(code, bits=120, checks=15, noise=0.6),
     "mixture": partial(mixture, kinds=5, copies=7, features=12),
     "parity-grid": partial(parity_grid, side=50, observed=4),
+    "mastermind": partial(mastermind, pegs=4, colours=6, rounds=5),
 }

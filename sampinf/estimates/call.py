@@ -53,7 +53,7 @@ class Call(Budget):
         )
         if options.max_table or options.memory_mb < DEFAULT_MEMORY_MB:
             remedies.append(f"a larger {option('max_table' if options.max_table else 'memory_mb')}")
-        return f"Try {' or '.join(remedies)}."
+        return f"Try {' or '.join(dict.fromkeys(remedies + self.suggestions))}."
 
     def nothing_feasible(self) -> NotConvergedError:
         return NotConvergedError(

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from sampinf.errors import EvidenceError
+from sampinf.errors import EvidenceError, ImpossibleEvidenceError
 from sampinf.estimates.report import Estimate, Run
 from sampinf.estimates.tolerance import missed
 from sampinf.learning import dirichlet
@@ -24,7 +24,7 @@ from sampinf.model.evidence import resolve_evidence, resolve_query
 from sampinf.model.indexed import Findings, Floats
 from sampinf.model.network import Model
 from sampinf.planning import registry
-from sampinf.planning.question import impossible
+from sampinf.planning.conflict import naming_conflict
 from sampinf.runtime.loop import Loop, Status, Steps
 from sampinf.runtime.options import Options, check_options
 from sampinf.tasks.results.marginals import Marginals
@@ -100,7 +100,8 @@ def _predict(call: LearningCall, asked: Options, posterior: Posterior, evidence:
         jobs = ((alphas[start : start + plan.sets],) for start in range(0, len(alphas), plan.sets))
         log_totals, means = (np.concatenate(part) for part in zip(*workers.map(Query.means, plan, jobs), strict=True))
         if log_totals.max() == -np.inf:
-            raise impossible(model, findings)
+            with naming_conflict(call, model, evidence):
+                raise ImpossibleEvidenceError()
         weights, drawn = softmax(log_totals), []
         chosen = stream.generator().choice(len(weights), draws, p=weights)
         keyed = ((alphas[chosen[at : at + plan.sets]], stream.branch(at)) for at in range(0, draws, plan.sets))

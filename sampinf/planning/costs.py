@@ -105,3 +105,11 @@ COUNTED_ROW = 0.5  # counting the state of one variable of one particle
 RESAMPLED_ROW = 0.2  # copying one variable of one particle
 PREPARED_AXIS = 400.0  # arranging the tables for the moves: each axis of each table
 PREPARED_ENTRY = 30.0  # and each entry
+
+# Clauses
+CLAUSE_STEP = 1.0  # looking at one literal, in unit propagation or in finding components
+SAT_LITERAL = 120.0  # handing one literal to the SAT solver
+SAT_CALL, SAT_PROPAGATION, SAT_CONFLICT = 2e4, 60.0, 3e3
+ENCODED_AXIS = 10.0  # covering a table by clauses: each axis of each entry
+ENCODED_TABLE = 1e3
+LOOK_AHEAD_LITERAL = 4.0  # one literal of a clause, in one particle that looks ahead, before a run has shown the cost

@@ -12,6 +12,7 @@ from sampinf.estimates.driver import Check
 from sampinf.estimates.rows import Drawn
 from sampinf.estimates.statistics import Statistic
 from sampinf.exact.enumeration import LogJoint
+from sampinf.exact.model_count import ModelCount
 from sampinf.exact.posterior_network import posterior_network
 from sampinf.model.indexed import Codes, Findings, IndexedModel
 from sampinf.model.network import Model
@@ -28,6 +29,7 @@ from sampinf.samplers.setting import Setting
 
 # Writing the posterior out as a network pays from this many rows, and this many values for each entry of its tables.
 _NETWORK_ROWS, _NETWORK_VALUES = 5000, 8
+_COUNTED_VALUES = 2**22  # that are drawn between looks at the clock
 
 
 class Draws(Question[Drawn]):
@@ -53,6 +55,15 @@ class Draws(Question[Drawn]):
         if (network := posterior_network(self.problem, order.variables, len(self.cards))) is None:
             raise self.impossible()
         return self.from_prior(call, network)
+
+    def by_counting(self, call: Call, count: ModelCount) -> Drawn | None:
+        draw, size, rows = count.sampler(), max(_COUNTED_VALUES // (len(count.clauses.states) + 1), 1), 0
+        with call.interruptible():
+            while rows < self.count and not (rows and call.is_over()):
+                codes = draw(made := min(size, self.count - rows), call.stream(f"rows {rows}").key)
+                self._out[:, rows : rows + made] = self.readout.states(codes, made)
+                rows += made
+        return Drawn(self._out[:, :rows]) if rows else None
 
     def from_prior(self, call: Call, network: IndexedModel) -> Drawn | None:
         with Loop(call) as loop:

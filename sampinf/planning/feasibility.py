@@ -1,40 +1,34 @@
-"""Settling whether evidence is possible: a feasible draw shows that it is, and a bound of zero that it is not."""
-
-import numpy as np
+"""When the SAT solver is asked whether evidence is possible, and which states it leaves."""
 
 from sampinf.estimates.call import Call
-from sampinf.planning.stages import table_entries
-from sampinf.problem.buckets import NO_CAP
-from sampinf.problem.order import find_order
-from sampinf.problem.readout import Readout
+from sampinf.problem.clauses import encoding_cost
 from sampinf.problem.reduction import Problem
-from sampinf.problem.sizing import Allowance
+from sampinf.problem.satisfiability import Feasibility, has_zeros
 from sampinf.problem.target import Target
-from sampinf.samplers.importance.proposal import Proposal
 
-_FIRST_WORK = 5e6
+_ASIDE_WORK = 2e10
+_PRUNING_SHARE = 0.04  # of the time limit, at most
+_FIRST_WORK, _MOST_WORK = 2e7, 1e9  # for pruning: until it finds a solution, and in all
 
 
 def is_feasible(call: Call, problem: Problem, most_work: float) -> bool | None:
-    """None if proposals of up to `most_work` did not settle it."""
-    if problem.impossible or not np.isneginf(problem.core.values[: problem.core.table_start[-1]]).any():
+    """None if so much work did not settle it."""
+    if problem.impossible or not has_zeros(problem.core):
         return not problem.impossible
-    work = _FIRST_WORK
-    while True:
-        allowance = Allowance(work, table_entries(call, problem.factors), NO_CAP)
-        proposal = Proposal(problem, find_order(problem.core, work / 3), Readout(problem, []), allowance)
-        if proposal.log_bound == -np.inf or proposal.is_exact:
-            return proposal.log_bound > -np.inf
-        size = min(work / proposal.cost, call.memory / 8 / proposal.particle_bytes)
-        if proposal.particles(max(int(size), 16), call.stream(f"feasible {work}")).log_totals.min() > -np.inf:
-            return True
-        work *= 8
-        if work > min(most_work, 0.3e9 * call.left):
-            return None
+    return Feasibility(problem.core, call.is_over).decide(most_work)
 
 
 def require_feasible_aside(call: Call, target: Target) -> None:
     """The parts of the model that the answer does not depend on must still allow the evidence."""
-    feasible = target.aside is None or is_feasible(call, target.aside, 2e10)
+    feasible = target.aside is None or is_feasible(call, target.aside, _ASIDE_WORK)
     if not feasible:
         raise call.nothing_feasible() if feasible is None else target.impossible()
+
+
+def prune(call: Call, target: Target) -> bool:
+    """Remove the states that a short search proves impossible, before any method is built. Whether there were any."""
+    most = min(_PRUNING_SHARE * 1e9 * call.deadline, _MOST_WORK)
+    if not has_zeros(core := target.problem.core) or encoding_cost(core, with_soft=False) > most:
+        return False
+    target.feasibility(call.is_over).explore(min(_FIRST_WORK, most), most)
+    return target.prune()

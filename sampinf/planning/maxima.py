@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from sampinf.errors import TooLargeError, option
 from sampinf.estimates.call import Call
 from sampinf.exact.enumeration import LogJoint
+from sampinf.exact.model_count import ModelCount
 from sampinf.model.indexed import Bools, Codes, Findings
 from sampinf.model.network import Model
 from sampinf.planning.costs import RESCORING_SETUPS
@@ -57,14 +59,13 @@ class Maximum(Question[Ranking]):
 
     @cached_property
     def _parts(self) -> tuple[Problem, None]:
-        problem = reduce(self.model, self.findings, self.wanted.tolist(), with_barren=False)
+        problem = reduce(self.model, self.findings, self.wanted.tolist(), with_barren=False, allowed=self._allowed)
         if problem.impossible:
             raise self.impossible()
         return problem, None
 
-    @cached_property
+    @property
     def maxed(self) -> Bools:
-        """Which of the problem's variables are wanted."""
         is_wanted = np.zeros(len(self.problem.source_start), np.bool_)
         is_wanted[self.wanted] = True
         return is_wanted[self.problem.source]
@@ -92,9 +93,9 @@ class Maximum(Question[Ranking]):
         """An assignment of the problem, as one of the wanted variables."""
         return Scored(self.problem.lift(codes)[self.wanted], self.log10(self.problem.log_constant + score))
 
-    def log10(self, score: float) -> float:
-        """Rounding must not take a probability above 1."""
-        return (min(score, self.log_ceiling) if score > 0 else score) / _LN10
+    @property
+    def graph_passes(self) -> float:
+        return 2 * self.top
 
     def by_enumeration(self, call: Call, joint: LogJoint) -> Ranking:
         return Ranking.proved([Scored(codes, self.log10(score)) for codes, score in joint.best(self.wanted, self.top)])
@@ -103,6 +104,9 @@ class Maximum(Question[Ranking]):
         if not (best := best_assignments(self.factors, order, self.maxed, self.top)):
             raise self.impossible()
         return Ranking.proved([self.scored(*entry) for entry in best])
+
+    def by_counting(self, call: Call, count: ModelCount) -> Ranking:
+        return Ranking.proved([self.scored(*entry) for entry in islice(count.ranked(call.is_over), self.top)])
 
 
 class ReducedSearch:

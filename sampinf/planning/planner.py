@@ -5,25 +5,28 @@ with more work or another method. `solve` runs them and keeps the best answer.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import Any, NamedTuple
 
 from sampinf.estimates.call import Call
 from sampinf.estimates.report import Run
+from sampinf.planning.counting import Count, Counting, Rivals
 from sampinf.planning.draws import Draws
-from sampinf.planning.feasibility import require_feasible_aside
+from sampinf.planning.feasibility import prune, require_feasible_aside
 from sampinf.planning.maxima import Anneal, BranchAndBound, Maximum, ReducedSearch
 from sampinf.planning.plans import DrawFromPrior, Eliminate, Enumerate, Plan, Resample, Sample, too_costly
 from sampinf.planning.question import Answer, Question
 from sampinf.planning.race import Race
 from sampinf.planning.registry import DRAWS, METHODS, PR, Variant, fallbacks, load, serving, variants
 from sampinf.planning.stages import Stage, demanded, stages, too_large
+from sampinf.problem.satisfiability import has_zeros
 from sampinf.samplers.setting import Setting
 
 Answers = list[Answer[Any]]
 
 _CHEAP = "an exact answer is cheap: "
 _FIRST_ORDER_WORK = 1e8
+_QUICK_WORK = 3e8  # of an elimination that leaves nothing to gain from the zeros
 _SAMPLED_SHARE = 0.15  # of the work that a stage allows elimination, that sampling has first
 _PILOT_TOLERANCE, _PILOT_SHARE = 0.01, 0.3
 _PROBE_WORK = 1.2e8  # for branch and bound, before a better order is looked for
@@ -46,7 +49,11 @@ def solve(call: Call, question: Question[Any]) -> Solved:
                 break
     if (best := _best(answers)) is None:
         raise KeyboardInterrupt if call.interrupted else call.nothing_feasible()
-    return Solved(best.numbers, call.run(best.method, best.reason, **best.details), best.log_bound)
+    return Solved(
+        question.bounded(best.numbers) if best.doubt else best.numbers,
+        call.run(best.method, best.reason, **best.details),
+        best.log_bound,
+    )
 
 
 def _best(answers: Answers) -> Answer[Any] | None:
@@ -66,8 +73,12 @@ def plans(call: Call, question: Question[Any], answers: Answers) -> Iterator[Pla
         if not question.fits(order := question.order(allowance), allowance):
             raise too_large(call, order, question.passes)
         yield Eliminate(call, question, method, "", order, allowance)
+    elif method == "counting":
+        require_feasible_aside(call, question)
+        prune(call, question)
+        yield Count(call, question, method, "", Counting(call.limited(), question))
     elif isinstance(question, Maximum):
-        yield from _search_plans(call, question)
+        yield from _search_plans(call, question, answers)
     elif isinstance(question, Draws):
         yield from _drawing_plans(call, question, answers)
     else:
@@ -80,13 +91,54 @@ def _estimation_plans(call: Call, question: Question[Any], answers: Answers) -> 
         yield from _in_turn(call, question, answers, variants(options.method))
         return
     require_feasible_aside(call, question)
-    exact = _elimination(call, question, next(stages(call, question.problem.factors)))
-    if isinstance(exact, Plan):
-        yield exact
-    elif options.draws or len(rivals := _rivals(call, question)) == 1 and not options.has_tolerance:
+    if not (rest := (yield from _exact_plans(call, call, question, answers))):
+        return
+    counting, exact = rest
+    if options.draws or len(rivals := _rivals(call, question)) == 1 and not options.has_tolerance:
         yield from _in_turn(call, question, answers, _rivals(call, question), exact)
     else:
-        yield from _race_plans(call, question, answers, _race(call, question, rivals), exact)
+        yield from _race_plans(call, question, answers, _race(call, question, rivals), counting, exact)
+
+
+def _exact_plans(
+    call: Call, planning: Call, question: Question[Any], answers: Answers
+) -> Generator[Plan, None, tuple[Counting | None, str] | None]:
+    """Those that come before sampling, chosen under the budget of `planning`.
+
+    Returns None if they gave the answer. Otherwise, any count that may go on, and the reason for sampling.
+    """
+    stage, counting = next(stages(planning, question.problem.factors)), None
+    if call.options.method == "auto" and has_zeros(question.problem.core):
+        # The zeros may make it easy, so they are tried before a long search for an order.
+        quick = stage.exact._replace(work=min(stage.exact.work, _QUICK_WORK))
+        if not question.fits(order := question.order(quick), stage.exact) and prune(call, question):
+            order = question.order(quick)
+        if question.fits(order, quick):
+            yield Eliminate(call, question, "elimination", _CHEAP, order, stage.exact)
+            return None
+        if not question.fits(order, stage.exact):
+            counting = _counting(call, question)
+            if (yield from _counted(counting, answers, too_costly(question, order), Rivals())):
+                return None
+        stage = next(stages(planning, question.problem.factors))
+    if isinstance(exact := _elimination(call, question, stage), Plan):
+        yield exact
+        return None
+    return counting, exact
+
+
+def _counting(call: Call, question: Question[Any]) -> Counting | None:
+    return counting if call.options.method == "auto" and (counting := Counting(call, question)).suits else None
+
+
+def _counted(counting: Counting | None, answers: Answers, why: str, rivals: Rivals) -> Generator[Plan, None, bool]:
+    """The turns that are due to counting. Returns whether the last gave the answer."""
+    for plan in counting.turns(why, rivals) if counting else ():
+        yield plan
+        if answers[-1].finished:
+            return True
+        answers.pop()
+    return False
 
 
 def _elimination(call: Call, question: Question[Any], stage: Stage) -> Eliminate | str:
@@ -141,8 +193,10 @@ def _race(call: Call, question: Question[Any], rivals: list[Variant]) -> Race:
     return Race(call, question, rivals, [setting, *map(setting.allowing, later)])
 
 
-def _race_plans(call: Call, question: Question[Any], answers: Answers, race: Race, why: str) -> Iterator[Plan]:
-    """The race's turns, and elimination as soon as that is cheaper than what sampling still needs."""
+def _race_plans(
+    call: Call, question: Question[Any], answers: Answers, race: Race, counting: Counting | None, why: str
+) -> Iterator[Plan]:
+    """The race's turns and those of counting, and elimination once that is cheaper than what sampling still needs."""
     later = list(stages(call, question.problem.factors))[1:]
     for turn in race.turns(answers, why):
         while later and race.work > later[0].exact.work * _SAMPLED_SHARE:
@@ -151,6 +205,8 @@ def _race_plans(call: Call, question: Question[Any], answers: Answers, race: Rac
             if is_worthwhile and isinstance(exact := _elimination(call, question, stage), Plan):
                 yield exact
                 return
+        if race.work and (yield from _counted(counting, answers, why, race.standing)):
+            return
         yield turn
 
 
@@ -166,15 +222,16 @@ def _drawing_plans(call: Call, question: Draws, answers: Answers) -> Iterator[Pl
     # Where elimination does not fit, a pilot run finds a good sampler, and what its draws are worth.
     tolerance = call.options.tolerance or _PILOT_TOLERANCE
     pilot = call.part(_PILOT_SHARE * call.limited().deadline, draws=None, tolerance=tolerance)
-    why = _elimination(pilot, question, next(stages(pilot, question.problem.factors)))
-    trials: Answers = []
+    if not (rest := (yield from _exact_plans(call, pilot, question, answers))):
+        return
+    (counting, why), trials = rest, list[Answer[Any]]()
     race = _race(pilot, question, _rivals(pilot, question))
-    for plan in [why] if isinstance(why, Plan) else _race_plans(pilot, question, trials, race, why):
+    for plan in _race_plans(pilot, question, trials, race, counting, why):
         if isinstance(plan, Eliminate):
             plan.call = call
-            yield plan
-            return
         yield plan
+        if answers[-1].details.get("exact"):
+            return
         trials.append(answers.pop())
     best = _best(trials)
     if method == "auto" and (not best or best.doubt):
@@ -185,11 +242,13 @@ def _drawing_plans(call: Call, question: Draws, answers: Answers) -> Iterator[Pl
         answers[-1].details["doubt"] = best.doubt
 
 
-def _search_plans(call: Call, question: Maximum) -> Iterator[Plan]:
-    """`auto` tries elimination if it is cheap, a short branch and bound, elimination in a better order, annealing."""
+def _search_plans(call: Call, question: Maximum, answers: Answers) -> Iterator[Plan]:
+    """`auto` tries cheap elimination, a short branch and bound, elimination in a better order, counting, annealing."""
     is_auto, exact = call.options.method == "auto", next(stages(call, question.factors)).exact
     order = question.first_order(exact)
     cheap = exact._replace(work=min(exact.work, max(2 * _PROBE_WORK, 3e4 * len(question.maxed))))
+    if is_auto and not cheap.covers(order, 1) and prune(call, question):
+        order = question.first_order(exact)
     if is_auto and cheap.covers(order, 1) or not len(question.maxed):
         yield Eliminate(call, question, "elimination" if is_auto else call.options.method, _CHEAP, order, cheap)
         return
@@ -208,4 +267,6 @@ def _search_plans(call: Call, question: Maximum) -> Iterator[Plan]:
                 yield Eliminate(call, question, method, _CHEAP, order, exact)
                 return
             search.portfolio.order = search.within(order)
+        if (yield from _counted(_counting(call, question), answers, why, Rivals())):
+            return
     yield Anneal(call, question, "annealing", why, search)

@@ -7,15 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sampinf.errors import ImpossibleEvidenceError
 from sampinf.estimates.batches import Sampler
 from sampinf.estimates.call import Call
 from sampinf.estimates.driver import Check
 from sampinf.estimates.statistics import Statistic
 from sampinf.exact.enumeration import LogJoint
-from sampinf.model.indexed import Factors, Findings, IndexedModel, Ints
+from sampinf.exact.model_count import ModelCount
+from sampinf.model.indexed import Bools, Factors, Findings, IndexedModel, Ints
 from sampinf.model.network import Model
-from sampinf.model.wording import given_text
 from sampinf.problem.buckets import lay_out
 from sampinf.problem.order import Order
 from sampinf.problem.sizing import Allowance
@@ -67,9 +66,6 @@ class Question[Numbers](Target):
         super().__init__(model or network.indexed, findings, wanted)
         self.network = network
 
-    def impossible(self) -> ImpossibleEvidenceError:
-        return impossible(self.network, self.findings)
-
     def with_codes(self, codes: Sequence[int] | Ints, places: slice = slice(None)) -> Findings:
         """The findings, and that the wanted variables in these `places` have these states."""
         findings = dict(self.findings)
@@ -82,6 +78,20 @@ class Question[Numbers](Target):
         """What elimination works on."""
         return self.problem.factors
 
+    @property
+    def maxed(self) -> Bools:
+        """Which of the problem's variables are maximised."""
+        return np.zeros(len(self.problem.source), np.bool_)
+
+    @property
+    def graph_passes(self) -> float:
+        """That `by_counting` takes, at most."""
+        return 1
+
+    def log10(self, log_total: float) -> float:
+        """Rounding must not take a probability above 1."""
+        return (min(log_total, self.log_ceiling) if log_total > 0 else log_total) / math.log(10)
+
     def order(self, allowance: Allowance) -> Order:
         """An order for them, from a search that is worth its while if elimination may take `allowance`."""
         raise NotImplementedError
@@ -93,10 +103,18 @@ class Question[Numbers](Target):
         cap = allowance.max_table
         return order.work <= cap or not lay_out(self.factors, order.variables, cap).is_split
 
+    def bounded(self, numbers: Numbers) -> Numbers:
+        """An unreliable answer, put right as far as `log_floor` can."""
+        return numbers
+
     def by_enumeration(self, call: Call, joint: LogJoint) -> Numbers:
         raise NotImplementedError
 
     def by_elimination(self, call: Call, order: Order, allowance: Allowance) -> Numbers | None:
+        raise NotImplementedError
+
+    def by_counting(self, call: Call, count: ModelCount) -> Numbers | None:
+        """Once its search is done, and has found weight."""
         raise NotImplementedError
 
     def statistic(self) -> Statistic:
@@ -106,10 +124,3 @@ class Question[Numbers](Target):
     def by_sampling(self, call: Call, method: str, sampler: Sampler, check: Check) -> Answer[Numbers | None]:
         """Its numbers are None if no draw was feasible."""
         raise NotImplementedError
-
-
-def impossible(model: Model, findings: Findings) -> ImpossibleEvidenceError:
-    if not findings:
-        return ImpossibleEvidenceError("the model gives every assignment a weight of zero")
-    given = given_text(model, findings)
-    return ImpossibleEvidenceError(f"the evidence is impossible: no assignment has a probability above zero{given}")

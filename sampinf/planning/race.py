@@ -22,6 +22,7 @@ from sampinf.estimates.batches import Sampler
 from sampinf.estimates.call import Call
 from sampinf.estimates.driver import Estimation
 from sampinf.estimates.pool import Pool
+from sampinf.planning.counting import Rivals
 from sampinf.planning.plans import Plan, build
 from sampinf.planning.question import Answer, Question
 from sampinf.planning.registry import METHODS, Variant, load
@@ -194,6 +195,14 @@ class Race:
         """By the best contender, to finish."""
         needs = [own.estimation.work_needed for own in self.contenders if own.estimation and own.is_reliable]
         return min(needs, default=math.inf)
+
+    @property
+    def standing(self) -> Rivals:
+        pools = (own.comparable_pool for own in self.contenders)
+        setting, totals = self.contenders[0].setting, [pool.log_mean for pool in pools if pool and pool.feasible]
+        log_total = max([*totals, setting.exploration.log_floor if setting.is_explored else -math.inf])
+        is_answered = any(own.is_reliable for own in self.contenders)
+        return Rivals(self.work, log_total, self.work_needed if is_answered else None)
 
     def turns(self, answers: list[Answer[Any]], why: str) -> Iterator[Turn]:
         """The caller adds each turn's answer to `answers`, which keeps only the latest of each contender."""

@@ -39,6 +39,7 @@ METHODS = {
     "auto": Method((*SUMS, MAP, TABLES)),
     "enumeration": Method((*SUMS, MAP)),
     "elimination": Method((*SUMS, MAP)),
+    "counting": Method((*SUMS, MAP)),
     "forward": Method(SUMS, f"{_ANCESTRAL}:Rejection", _WEIGHTS_CHECK, ancestral=True),
     "likelihood_weighting": Method(SUMS, f"{_ANCESTRAL}:LikelihoodWeighting", _WEIGHTS_CHECK, ancestral=True),
     "importance": Method(

@@ -2,7 +2,6 @@
 
 import math
 from decimal import Decimal
-from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -17,6 +16,7 @@ from sampinf.estimates.statistics import JointProbabilities, StateProbabilities,
 from sampinf.estimates.tolerance import half_width, shortfall
 from sampinf.exact.elimination import Elimination
 from sampinf.exact.enumeration import LogJoint
+from sampinf.exact.model_count import ModelCount
 from sampinf.model.indexed import Bools, Factors, Findings, Floats, starts
 from sampinf.planning.question import Answer, Effort, Question
 from sampinf.planning.registry import MAR, PR
@@ -25,7 +25,6 @@ from sampinf.problem.buckets import lay_out
 from sampinf.problem.order import Order, find_order
 from sampinf.problem.sizing import Allowance
 
-_LN10 = math.log(10)
 _JOINT_BYTES = 64  # for each entry of an exact answer
 
 
@@ -56,6 +55,9 @@ class Sum(Question[Estimate]):
     def by_elimination(self, call: Call, order: Order, allowance: Allowance) -> Estimate:
         return Estimate.exactly(self.eliminated(order))
 
+    def by_counting(self, call: Call, count: ModelCount) -> Estimate:
+        return Estimate.exactly(self.from_count(count))
+
     def eliminated(self, order: Order) -> Floats:
         elimination = Elimination(self.factors, lay_out(self.factors, order.variables))
         if elimination.up() == -math.inf:
@@ -73,9 +75,11 @@ class Sum(Question[Estimate]):
         """Once they have been passed up."""
         raise NotImplementedError
 
+    def from_count(self, count: ModelCount) -> Floats:
+        raise NotImplementedError
+
     def _log10(self, log_total: float) -> Floats:
-        """Rounding must not take a probability above 1."""
-        return np.array([(min(log_total, self.log_ceiling) if log_total > 0 else log_total) / _LN10])
+        return np.array([self.log10(log_total)])
 
 
 class Total(Sum):
@@ -83,11 +87,18 @@ class Total(Sum):
 
     task, passes = PR, 1.0
 
+    def bounded(self, numbers: Estimate) -> Estimate:
+        value, low, high = np.maximum([numbers.value, numbers.low, numbers.high], self.log10(self.log_floor))
+        return Estimate(value, numbers.stderr, low, np.maximum(high, value + (numbers.high - numbers.value)))
+
     def from_joint(self, joint: LogJoint) -> Floats:
         return self._log10(joint.log_z)
 
     def from_messages(self, elimination: Elimination) -> Floats:
         return self._log10(self.problem.log_constant + elimination.log_total)
+
+    def from_count(self, count: ModelCount) -> Floats:
+        return self._log10(self.problem.log_constant + count.search.log_total)
 
     def statistic(self) -> Statistic:
         return Statistic()
@@ -124,6 +135,9 @@ class Posteriors(Distributions):
     def from_messages(self, elimination: Elimination) -> Floats:
         return np.minimum(self.readout.probabilities(elimination.down()), 1)
 
+    def from_count(self, count: ModelCount) -> Floats:
+        return np.minimum(self.readout.probabilities(count.marginals()), 1)
+
     def statistic(self) -> Statistic:
         return StateProbabilities(self.cards, self.readout.possible)
 
@@ -139,6 +153,9 @@ class PosteriorsAndTotal(Posteriors):
     def from_messages(self, elimination: Elimination) -> Floats:
         log10 = self._log10(self.problem.log_constant + elimination.log_total)
         return np.append(super().from_messages(elimination), log10)
+
+    def from_count(self, count: ModelCount) -> Floats:
+        return np.append(super().from_count(count), self._log10(self.problem.log_constant + count.search.log_total))
 
     def statistic(self) -> Statistic:
         return StatesAndTotal(self.cards, self.readout.possible)
@@ -162,7 +179,7 @@ class JointTable(Distributions):
                 f"but {option('memory_mb')} is {memory_mb:g}; ask for fewer variables, or use `sample`"
             )
 
-    @cached_property
+    @property
     def factors(self) -> Factors:
         numbers = self.readout.numbers
         return self.problem.factors.with_zeros([numbers[numbers >= 0]] if (numbers >= 0).any() else [])
@@ -180,6 +197,16 @@ class JointTable(Distributions):
             beliefs = np.zeros(len(elimination.values))
             elimination.down(beliefs, watched=1)
             answer[possible] = np.minimum(beliefs[self.factors.table_start[-2] : self.factors.table_start[-1]], 1)
+        return answer
+
+    @property
+    def graph_passes(self) -> float:
+        return float(self.cards[:-1].prod())
+
+    def from_count(self, count: ModelCount) -> Floats:
+        possible, numbers = self._possible(), self.readout.numbers
+        answer = possible.astype(float)
+        answer[possible] = np.minimum(count.joint(numbers[numbers >= 0]), 1)
         return answer
 
     def statistic(self) -> Statistic:

@@ -154,11 +154,12 @@ def reduce(
     findings: Findings,
     wanted: Sequence[int] | None,
     with_barren: bool = True,
-    without: tuple[Sequence[IndexedGate], Bools] | None = None,
+    allowed: Bools | None = None,
+    without: Sequence[IndexedGate] = (),
 ) -> Problem:
     """The problem that the evidence and the `wanted` variables depend on. By default all are wanted.
 
-    It can be `without` the tables and helpers of some gates that are not barren, given the states that they allowed.
+    Only the `allowed` states are kept. It can be `without` the tables and helpers of some gates that are not barren.
     """
     whole = whole_of(model)
     log_weights = np.zeros(whole.state_start[-1])
@@ -168,6 +169,8 @@ def reduce(
             start = whole.state_start[variable]
             log_weights[start : start + len(weights)] = weights
         log_weights = logarithm(log_weights)
+    if allowed is not None:
+        log_weights[~allowed] = -np.inf
     if model.order is None:
         return whole.restricted(log_weights, whole.variables, whole.every_factor)
     order = model.order if wanted is None else model.order[ancestors(model, [*findings, *wanted])[model.order]]
@@ -178,8 +181,6 @@ def reduce(
     variables = np.concatenate((order[in_core], barren))
     chosen = variables
     if without:
-        gates, allowed = without
-        log_weights[~allowed] = -np.inf
-        variables = variables[~np.isin(variables, np.concatenate([gate.helpers for gate in gates]))]
-        chosen = variables[~np.isin(variables, [gate.child for gate in gates])]
+        variables = variables[~np.isin(variables, np.concatenate([gate.helpers for gate in without]))]
+        chosen = variables[~np.isin(variables, [gate.child for gate in without])]
     return whole.restricted(log_weights, variables, chosen, len(barren))

@@ -1,16 +1,17 @@
 """The target distribution: a model given its evidence, with the variables that are wanted of it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from sampinf.errors import ImpossibleEvidenceError
-from sampinf.model.indexed import Bools, Findings, IndexedGate, IndexedModel, Ints
+from sampinf.model.indexed import Bools, Codes, Findings, IndexedGate, IndexedModel, Ints, starts
 from sampinf.problem.chains import rechained
 from sampinf.problem.order import Order, find_order
 from sampinf.problem.readout import Readout
-from sampinf.problem.reduction import Problem, reduce
+from sampinf.problem.reduction import Problem, positions, reduce
+from sampinf.problem.satisfiability import Feasibility
 
 _SECOND_GAIN = 10  # entries for each unit of affordable work. A longer search seldom brings a costlier order in reach
 
@@ -25,13 +26,50 @@ class Target:
         self.model, self._sweep = rechained(model, findings, self.wanted)
         self.cards = model.factors.cards[self.wanted]
         self._orders: dict[bool, tuple[float, Order]] = {}
+        self._allowed: Bools | None = None  # the model's states, less those that `prune` has removed
+        self._zeros: tuple[Problem, Feasibility] | None = None
+        self.log_floor = -np.inf  # a proved lower bound on ln of the problem's total
 
-    def reduced(self, without: tuple[Sequence[IndexedGate], Bools] | None = None) -> Problem:
-        """With all its independent parts."""
+    def reduced(self, without: Sequence[IndexedGate] = ()) -> Problem:
+        """With all its independent parts. The gates that it is `without` still rule out what they did."""
         wanted = None if len(self.wanted) == self.model.visible else self.wanted.tolist()
-        if (problem := reduce(self.model, self.findings, wanted, without=without)).impossible:
+        allowed = self.reduced().kept if without else self._allowed
+        if (problem := reduce(self.model, self.findings, wanted, allowed=allowed, without=without)).impossible:
             raise self.impossible()
         return problem
+
+    def feasibility(self, stop: Callable[[], bool]) -> Feasibility:
+        """The SAT solver's work on it so far."""
+        if not self._zeros:
+            self._zeros = (problem := self.reduced()), Feasibility(problem.core, stop)
+        return self._zeros[1]
+
+    def prune(self) -> bool:
+        """Remove the states that `feasibility` has proved impossible. Whether there were any."""
+        assert self._zeros
+        problem, feasibility = self._zeros
+        if feasibility.is_feasible is False:
+            raise self.impossible()
+        if not len(states := np.flatnonzero(feasibility.is_impossible)):
+            return False
+        self._allowed, self._orders = np.ones_like(problem.kept), {}
+        self._allowed[problem.places()[states]] = False
+        del self._parts
+        vars(self).pop("readout", None)
+        return True
+
+    def solutions(self, problem: Problem, count: int, work: float) -> Codes:
+        """Up to `count` from `feasibility`, as [variable, solution] of one of this target's problems."""
+        assert self._zeros
+        solved, feasibility = self._zeros
+        found = feasibility.solutions(count, work)
+        places = solved.places()[starts(solved.core.cards)[:-1, None] + found]
+        numbers = solved.numbers(problem.source[: len(problem.core.cards)])
+        codes = np.zeros((len(problem.source), found.shape[1]), np.uint16)
+        codes[: len(numbers)] = (
+            positions(problem.places(), len(problem.kept))[places[numbers]] - starts(problem.core.cards)[:-1, None]
+        )
+        return codes
 
     @cached_property
     def _parts(self) -> tuple[Problem, Problem | None]:
@@ -82,4 +120,4 @@ class Target:
         return order
 
     def impossible(self) -> ImpossibleEvidenceError:
-        return ImpossibleEvidenceError("the evidence is impossible")
+        return ImpossibleEvidenceError()

@@ -23,6 +23,7 @@ class Budget:
         self.deadline = options.seconds or (math.inf if options.draws else DEFAULT_SECONDS * _WINDING_UP)
         self.memory = options.memory_mb * 2**20  # in bytes
         self._interruptions: list[BaseException] = []
+        self.suggestions: list[str] = []  # what else to try, if no answer is reliable
 
     @property
     def elapsed(self) -> float:
@@ -32,6 +33,9 @@ class Budget:
     @property
     def left(self) -> float:
         return 0.0 if self._interruptions else self.deadline - self.elapsed
+
+    def is_over(self) -> bool:
+        return self.left <= 0
 
     @property
     def interrupted(self) -> bool:

@@ -1,12 +1,10 @@
 """What every sampler is built from."""
 
-from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sampinf.errors import TooLargeError
 from sampinf.planning import costs
 from sampinf.problem.sizing import Allowance
 from sampinf.problem.target import Target
@@ -64,10 +62,11 @@ class Setting:
             raise target.impossible()
         return proposal
 
-    def require_possible(self) -> None:
-        """For a sampler that finds nothing feasible: raises if the proposal's bound proves that nothing is."""
-        with suppress(TooLargeError):
-            _ = self.proposal
+    def require_possible(self) -> bool:
+        """For a sampler that finds nothing feasible: whether the SAT solver does. Raises if it proves nothing is."""
+        if (is_feasible := self.target.feasibility(self.budget.is_over).decide(self.allowance.work)) is False:
+            raise self.target.impossible()
+        return bool(is_feasible)
 
     @property
     def spare_bytes(self) -> float:

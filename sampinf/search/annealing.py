@@ -42,11 +42,12 @@ class Starts:
     """Where chains begin: at the mode of the mini-bucket proposal, or dispersed.
 
     With no zeros in the tables, any dispersed start will do. With zeros they are its draws, resampled past dead ends,
-    unless it is exact: then its mode is sure to be feasible.
+    unless it is exact: then its mode is sure to be feasible. If they all die, chains start from any known `solutions`.
     """
 
     def __init__(self, factors: Factors, relaxed: Elimination | None) -> None:
         self._cards, self._mode = factors.cards, None
+        self.solutions = np.zeros((len(self._cards), 0), np.uint16)
         if relaxed:
             everything = np.ones(len(self._cards), np.bool_)
             self._mode, _ = next(BestFirst(relaxed, everything).dives(Incumbents(1, everything)))
@@ -60,6 +61,8 @@ class Starts:
             plan = (relaxed.layout, relaxed.values, relaxed.layout.heads())
             if propose(*plan, 0.5, True, stream.key, codes, weights)[0] > -np.inf:
                 return np.ascontiguousarray(codes[:, ::_CANDIDATES])
+        if self.solutions.size:
+            return self.solutions.take(stream.generator().integers(self.solutions.shape[1], size=lanes), axis=1)
         codes = stream.generator().integers(2**16, size=(len(self._cards), lanes), dtype=np.uint16)
         codes %= self._cards.astype(np.uint32)[:, None]
         if self._mode is not None:

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from sampinf.kernels.jit import inlined, kernel
+from sampinf.kernels.jit import kernel
 from sampinf.model.indexed import Bools, Codes, Factors, Ints, ranges
 from sampinf.planning import costs
 from sampinf.problem.arc_consistency import FactorGraph
@@ -17,26 +17,10 @@ from sampinf.problem.blocking import strengths_of
 from sampinf.problem.buckets import lay_out
 from sampinf.problem.order import Order, find_order
 from sampinf.problem.reduction import Problem, Whole
+from sampinf.problem.scoring import entry_of, log_weight
 from sampinf.samplers.moves.blocks import Blocks
 
 _FEW_CYCLES = 0.75  # for each variable. A tree has none, a ladder 0.5 and a grid 1
-
-
-@inlined
-def _entry(cards: Ints, scope_start: Ints, scopes: Ints, factor: int, codes: Codes) -> int:
-    entry = 0
-    for axis in range(scope_start[factor], scope_start[factor + 1]):
-        entry = entry * cards[scopes[axis]] + codes[scopes[axis]]
-    return entry
-
-
-@kernel
-def _score(factors: Factors, chosen: Ints, codes: Codes) -> float:
-    cards, scope_start, scopes, table_start, values = factors
-    total = 0.0
-    for factor in chosen:
-        total += values[table_start[factor] + _entry(cards, scope_start, scopes, factor, codes)]
-    return total
 
 
 @kernel
@@ -54,8 +38,8 @@ def _fuse(graph: FactorGraph, codes: Codes, other: Codes) -> None:
                 factor = members[member]
                 if not counted[factor]:
                     counted[factor] = True
-                    own += values[table_start[factor] + _entry(cards, scope_start, scopes, factor, codes)]
-                    offered += values[table_start[factor] + _entry(cards, scope_start, scopes, factor, other)]
+                    own += values[table_start[factor] + entry_of(cards, scope_start, scopes, factor, codes)]
+                    offered += values[table_start[factor] + entry_of(cards, scope_start, scopes, factor, other)]
                     for axis in range(scope_start[factor], scope_start[factor + 1]):
                         variable = scopes[axis]
                         if not seen[variable] and codes[variable] != other[variable]:
@@ -99,7 +83,7 @@ class Objective(Whole):
 
     def score(self, codes: Codes, chosen: Ints | None = None) -> float:
         """The joint score, or the part of it in the `chosen` factors."""
-        return _score(self.factors, self.every_factor if chosen is None else chosen, codes)
+        return log_weight(self.factors, self.every_factor if chosen is None else chosen, codes)
 
     def trivial_bound(self) -> float:
         """The loosest of bounds: every table at its best."""

@@ -17,6 +17,7 @@ from sampinf.problem.belief_propagation import BeliefPropagation
 from sampinf.problem.buckets import NO_CAP
 from sampinf.problem.order import Order
 from sampinf.problem.rearranging import owners
+from sampinf.problem.satisfiability import Feasibility, has_zeros
 from sampinf.problem.sizing import Allowance
 from sampinf.runtime.budget import Budget
 from sampinf.runtime.deadline import Deadline
@@ -36,6 +37,7 @@ _PROMISING_GAP, _HOPELESS_GAP = 10.0, 50.0  # between the bound and the best: ho
 _SCORING_WORK, _SCORING_SHARE = 3e8, 0.03  # for the sum of one candidate: at most, and of `seconds`
 _FINAL_SHARE = 0.3  # of the time, for scoring the winner afresh
 _SPARE_FINALISTS = 2  # where scores are sampled
+_SAT_STARTS = 64  # one for each chain
 _BLOCK_CAP, _PAIR_CAP = 64, 1024
 _MOVES_VARIABLES = 2000  # with fewer, blocks alone did as well
 _BELIEF_VARIABLES, _BELIEF_ROUNDS = 200, 40  # a smaller model is not worth compiling belief propagation for
@@ -54,6 +56,7 @@ class Portfolio(Process):
         self._entries, self._max_table = entries, call.options.max_table or NO_CAP
         self._joint: Codes | None = None  # the best by the joint score
         self._local_optima: list[Codes] = []
+        self._feasibility: Feasibility | None = None
         self._open_bound = objective.trivial_bound()  # on all that is not among the incumbents
         self._bound_work = 0.0  # of the last try at lowering it
         self._most_lanes = max(int(entries / 8 / (len(objective.maxed) + 1)), 1)
@@ -99,6 +102,17 @@ class Portfolio(Process):
             bound = branch_and_bound(self.objective, self.summation, self.order, allowance, found, self._deadline)
             self._absorb(JobResult(found.ranked(), bound=bound))
             self._bound_work = work
+        self._satisfy(work)
+
+    def _satisfy(self, work: float) -> None:
+        """If nothing feasible is known, give the SAT solver so much more `work`."""
+        if self._joint is not None or self._open_bound == -np.inf or not has_zeros(self.objective.factors):
+            return
+        self._feasibility = self._feasibility or Feasibility(self.objective.factors, self._deadline)
+        if (is_feasible := self._feasibility.decide(work)) is False:
+            self._open_bound = -np.inf
+        elif is_feasible:
+            self._absorb(JobResult([], self._feasibility.solutions()[:, 0].copy()))
 
     def run(self) -> None:
         if (solvers := self._build_solvers()) is None:
@@ -119,6 +133,7 @@ class Portfolio(Process):
 
     def advance(self) -> Steps:
         self._last_scores = self.best, self.incumbents.cutoff
+        self._satisfy(self._schedule.work * FEWEST_JOBS)
         before, self._local_optima = Snapshot(self.incumbents.copy(), self._joint, self._local_optima), []
         with closing(self._workers.map(run_job, self._solvers, [(job, before) for job in self._jobs()])) as results:
             for result in results:
@@ -168,22 +183,26 @@ class Portfolio(Process):
     def _build_solvers(self) -> Solvers | None:
         """None if nothing is possible."""
         objective, factors, deadline = self.objective, self.objective.factors, self._deadline
-        has_zeros, everything = np.isneginf(factors.values).any(), np.ones_like(objective.maxed)
-        work = min(3e7 * (1 + 3 * has_zeros), 0.05e9 * self._call.left)
+        is_hard, everything = has_zeros(factors), np.ones_like(objective.maxed)
+        work = min(3e7 * (1 + 3 * is_hard), 0.05e9 * self._call.left)
         relaxed = None
-        if has_zeros or work >= objective.setup_cost:
+        if is_hard or work >= objective.setup_cost:
             order = self.order
             if self.summation:  # the joint score is free to take the variables in any order
                 order = timely_order(factors, work / 3, np.zeros(len(everything), np.int64), math.inf, deadline.left)
             relaxed = relax(factors, order, everything, self._allowance(work, 0.1), deadline)
             if not self.summation or relaxed.log_total == -np.inf:
                 self._open_bound = min(self._open_bound, relaxed.log_total)
+            self._satisfy(work)
             if self._open_bound == -np.inf:
                 return None
         if len(everything) >= _BELIEF_VARIABLES:
             self._try_beliefs(min(2 * work, _BELIEF_ROUNDS * BeliefPropagation.cost(factors)))
-        soft = softened(factors) if has_zeros else None
-        annealers, blocks = self._annealers(Starts(factors, relaxed), soft), None
+        soft = softened(factors) if is_hard else None
+        starts = Starts(factors, relaxed)
+        if self._feasibility:
+            starts.solutions = self._feasibility.solutions(_SAT_STARTS, work)
+        annealers, blocks = self._annealers(starts, soft), None
         if self.summation:
             divisions = 3 if 5 * objective.setup_cost < 1e9 * deadline.left else 1
             blocks = objective.blocks(self.summation.variables, min(_BLOCK_CAP, self._max_table), divisions)

@@ -5,6 +5,7 @@ from typing import Unpack
 from sampinf.estimates.call import Call
 from sampinf.model.evidence import Evidence, Query
 from sampinf.model.network import Model
+from sampinf.planning.conflict import naming_conflict
 from sampinf.planning.ratios import solve_distributions
 from sampinf.planning.registry import MAR
 from sampinf.planning.sums import JointTable
@@ -48,7 +49,7 @@ def joint(model: Model, query: Query, evidence: Evidence | None = None, **option
     >>> round(si.joint(asia, ["smoke", "lung"])["yes", "no"], 4)
     0.45
     """
-    with Call("joint", options) as call:
+    with Call("joint", options) as call, naming_conflict(call, model, evidence):
         findings, wanted = checked_findings(call, MAR, model, evidence), checked_query(model, query)
         question = JointTable(model, findings, wanted)
         question.require_room(call.options.memory_mb)

@@ -6,6 +6,7 @@ from typing import Unpack
 from sampinf.estimates.call import Call
 from sampinf.model.evidence import Evidence, Query
 from sampinf.model.network import Model
+from sampinf.planning.conflict import naming_conflict
 from sampinf.planning.guess import guessing
 from sampinf.planning.ratios import solve_distributions
 from sampinf.planning.registry import MAR
@@ -53,7 +54,7 @@ def marginals(
     >>> round(posterior["lung"]["yes"], 4), posterior.exact
     (0.6213, True)
     """
-    with Call("marginals", options) as call:
+    with Call("marginals", options) as call, naming_conflict(call, model, evidence):
         question = marginals_question(call, model, evidence, query)
         result = partial(Marginals, model, question.findings, question.wanted.tolist())
         with guessing(call, question, result):

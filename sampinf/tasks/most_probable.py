@@ -9,6 +9,7 @@ from sampinf.estimates.call import Call
 from sampinf.model.evidence import Evidence, Query
 from sampinf.model.indexed import Findings
 from sampinf.model.network import Model
+from sampinf.planning.conflict import naming_conflict
 from sampinf.planning.finalists import LEAST_DRAWS
 from sampinf.planning.maxima import Maximum
 from sampinf.planning.planner import solve
@@ -67,7 +68,7 @@ def most_probable(
     >>> si.most_probable(asia, {"xray": "yes", "dysp": "yes"}, ["tub", "lung"]).assignment
     {'tub': 'no', 'lung': 'yes'}
     """
-    with Call("most_probable", options) as call:
+    with Call("most_probable", options) as call, naming_conflict(call, model, evidence):
         question = most_probable_question(call, model, evidence, query, top)
         (best, log10_bound, optimal), run, _ = solve(call, question)
         findings, wanted, own = question.findings, question.wanted.tolist(), call.options

@@ -8,6 +8,7 @@ from sampinf.estimates.call import Call
 from sampinf.model.evidence import Evidence, Query
 from sampinf.model.network import Model
 from sampinf.planning import registry
+from sampinf.planning.conflict import naming_conflict
 from sampinf.planning.planner import plans
 from sampinf.planning.question import Question
 from sampinf.runtime.options import Keywords
@@ -40,10 +41,12 @@ def preview(
     }
 
 
-def _first_plan(call: Call, ask: Callable[..., Question[Any]], *arguments: object) -> Preview:
+def _first_plan(
+    call: Call, ask: Callable[..., Question[Any]], model: Model, evidence: Evidence | None, *more: object
+) -> Preview:
     try:
-        with call:
-            plan = next(plans(call, ask(call, *arguments), []))
+        with call, naming_conflict(call, model, evidence):
+            plan = next(plans(call, ask(call, model, evidence, *more), []))
             return Preview(plan.method, plan.cost / 1e9, str(plan))
     except (ImpossibleEvidenceError, OptionError, TooLargeError) as error:
         return Preview(None, None, str(error))

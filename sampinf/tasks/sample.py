@@ -7,6 +7,7 @@ from sampinf.errors import OptionError
 from sampinf.estimates.call import Call
 from sampinf.model.evidence import Evidence
 from sampinf.model.network import Model
+from sampinf.planning.conflict import naming_conflict
 from sampinf.planning.draws import Draws
 from sampinf.planning.planner import solve
 from sampinf.planning.registry import DRAWS
@@ -54,7 +55,7 @@ def sample(model: Model, draws: int, evidence: Evidence | None = None, **options
     """
     if (rows := whole("draws", draws)) is None:
         raise OptionError("draws must be a whole number of at least 1, not None")
-    with Call("sample", cast(Keywords, {**options, "draws": rows})) as call:
+    with Call("sample", cast(Keywords, {**options, "draws": rows})) as call, naming_conflict(call, model, evidence):
         question = sample_question(call, model, evidence, rows)
         drawn, run, _ = solve(call, question)
         made, shortfall, doubt = drawn.states.shape[1], drawn.shortfall, run.doubt

@@ -51,7 +51,10 @@ class _Plan(NamedTuple):
         try:
             return solve_row(Call("predict", keywords), question)
         except TooLargeError as error:
-            if self.options["method"] != "elimination" or seconds >= (self.options["seconds"] or 0) / 2:
+            if (
+                self.options["method"] not in ("elimination", "counting")
+                or seconds >= (self.options["seconds"] or 0) / 2
+            ):
                 raise
             return Scores.unreliable(int(question.cards.sum()), str(error))  # other rows have used the time
 
@@ -103,5 +106,5 @@ class Singly:
 
     def _share(self, rows: float) -> float:
         """Seconds for one of these rows. An exact method takes what it needs."""
-        left, is_exact = self._call.left, self._call.options.method in ("enumeration", "elimination")
+        left, is_exact = self._call.left, self._call.options.method in ("enumeration", "elimination", "counting")
         return max(left if is_exact else left / max(rows, 1), min(self._floor, left), 1e-3)

@@ -2,6 +2,7 @@
 
 A replicate is a tile of chains. They start from independent variables, both flat and by their own tables, and from each
 mode that belief propagation finds. Where there are zeros they start from the paths of sequential Monte Carlo instead.
+If no path is known to reach the posterior, some start from the far-flung solutions of the SAT solver too.
 """
 
 import copy
@@ -21,6 +22,7 @@ from sampinf.samplers.gibbs.chains import Chains, WindowedChains
 from sampinf.samplers.moves.conditionals import independent
 from sampinf.samplers.moves.tables import NO_TALLY, ROUNDING, Tally
 from sampinf.samplers.setting import Setting
+from sampinf.samplers.smc.paths import ModelPath
 from sampinf.samplers.smc.population import follow
 
 _SETTLING_SWEEPS = 8  # before the moves are tried
@@ -47,16 +49,12 @@ class LocalGibbs(WindowedChains):
             *(logarithm(exploration.probabilities(own)) for own in (modes.heavy if modes else ())),
         ]
         self._products = [independent(model.cards, model.circuit.free, own) for own in logs]
-        self._paths = []
+        self._paths: list[ModelPath] = []
+        self._solutions = np.zeros((len(model.cards), 0), np.uint16)
         if model.has_zeros:
-            guides = [None, *range(len(modes.heavy) if modes else 0)]
-            pilots = [*(exploration.sequential(mode, work / 6) for mode in guides), *exploration.annealed(work / 3)]
-            found = [pilot for pilot in pilots if pilot]
-            lightest = max((own.log_total for own in found), default=0) - _NEGLIGIBLE
-            self._paths = [own.path for own in found if own.log_total > lightest]
-        self._moves, self.is_feasible = exploration.moves, bool(self._paths) or not model.has_zeros
-        if not self.is_feasible:
-            setting.require_possible()
+            self._find_starts(setting, [None, *range(len(modes.heavy) if modes else 0)], work)
+        self._moves, self._is_free = exploration.moves, not model.has_zeros
+        self.is_feasible = bool(self._paths or self._solutions.size) or self._is_free
         if state := self.start(Stream.of(0), 1):
             exploration.tune(self.warm(state, _SETTLING_SWEEPS).codes[None], work, setting.allowance.max_table)
         self._moves = exploration.moves
@@ -64,6 +62,20 @@ class LocalGibbs(WindowedChains):
         self.start_cost = sum(_CANDIDATES * LANES * path.cost + path.call_cost for path in self._paths)
         self.cost = self.warm_cost + float(self._barren.costs.sum())
         self.most_threads = setting.budget.memory / (model.state_start[-1] * 8 * 4 * FOLDS + 1)
+
+    def _find_starts(self, setting: Setting, guides: list[int | None], work: float) -> None:
+        exploration = setting.exploration
+        pilots = [*(exploration.sequential(mode, work / 6) for mode in guides), *exploration.annealed(work / 3)]
+        found = [pilot for pilot in pilots if pilot]
+        lightest = max((own.log_total for own in found), default=0) - _NEGLIGIBLE
+        self._paths = [own.path for own in found if own.log_total > lightest]
+        if not any(own.is_telling and own.log_total > lightest for own in found):
+            setting.require_possible()
+            self._solutions = setting.target.solutions(exploration.model.problem, self.replicates * FOLDS, work / 6)
+
+    def unreached(self, means: Floats) -> bool:
+        """The solver's starts are not draws, so an island that they lack may have any weight."""
+        return bool(self._solutions.size and (means == 0).any())
 
     @classmethod
     def preparation(cls, setting: Setting) -> float:
@@ -80,7 +92,10 @@ class LocalGibbs(WindowedChains):
         for number, path in enumerate(self._paths):
             if (run := follow(path, _CANDIDATES * LANES * effort, own := stream.branch(number))).effective:
                 sources.append(path.states(run.particles, shuffled(run.weights, LANES, own.key)))
-        for number, product in enumerate(self._products if self.is_feasible and not self._paths else ()):
+        if self._solutions.size:
+            picks = stream.generator().integers(self._solutions.shape[1], size=FOLDS)
+            sources.append(self._solutions[None, :, np.resize(picks, LANES)])
+        for number, product in enumerate(self._products if self._is_free else ()):
             sources.append(codes[None].copy())
             product.draw(sources[-1], stream.branch(number).key, NO_TALLY)
             self._circuit.evaluate(sources[-1])

@@ -54,7 +54,7 @@ class MoveModel:
         if not (gates := _live_gates(target)):
             return cls(target.problem, target.problem, (), target.wanted)
         chained = target.reduced()
-        return cls(chained, target.reduced((gates, chained.kept)), gates, target.wanted)
+        return cls(chained, target.reduced(gates), gates, target.wanted)
 
     def _arrange(self, core: Factors, candidates: Ints, follow_gates: bool) -> bool:
         """False if the free variables reach too many items."""

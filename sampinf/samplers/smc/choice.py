@@ -95,6 +95,8 @@ def choose(exploration: Exploration, work: float) -> Choice | None:
     plain = exploration.fitted(None, left / (4 if is_trusted else 2))
     left = work * _CHECKING_SHARE if plain and plain.is_good and (is_trusted or not modes) else left
     pilots = [pilot for pilot in (plain, *exploration.annealed(left / 4)) if pilot]
+    if exploration.model.has_zeros and not any(own and own.is_good for own in (*pilots, guided)):
+        pilots += exploration.looking_ahead(work / 3)
     is_trusted |= any(pilot.size > _AMPLE_EFFECTIVE * (1 + pilot.variance) for pilot in pilots)
     is_trusted = is_trusted and not any(_refutes(exploration, pilot, guided) for pilot in pilots)
     everyone = [*pilots, guided] if guided else pilots

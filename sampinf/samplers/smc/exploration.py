@@ -17,6 +17,7 @@ from sampinf.kernels.streams import Stream
 from sampinf.model.indexed import Bools, Codes, Factors, Floats, Ints, logarithm, ranges, starts
 from sampinf.planning import costs
 from sampinf.problem.belief_propagation import BeliefPropagation, Beliefs
+from sampinf.problem.clauses import encoding_cost
 from sampinf.problem.rearranging import joined, owners
 from sampinf.problem.sweep_orders import breadth_first, findings_in_time
 from sampinf.problem.target import Target
@@ -25,6 +26,7 @@ from sampinf.samplers.moves.mixture import Moves
 from sampinf.samplers.moves.model import MoveModel
 from sampinf.samplers.smc.annealing import FROM_UNARY_TABLES, ZEROS_FIRST, Annealing, PilotAnnealing, refined
 from sampinf.samplers.smc.fitted_twisting import fit_twisting
+from sampinf.samplers.smc.look_ahead import LookAhead
 from sampinf.samplers.smc.modes import Modes, defining_states, differing, find_modes, least_work
 from sampinf.samplers.smc.paths import ModelPath
 from sampinf.samplers.smc.population import Population, follow
@@ -96,7 +98,7 @@ def _margin(variance: float) -> float:
     return min(4 * math.sqrt(variance) + 3 * variance, _MARKOV_MARGIN)
 
 
-def _pilot(path: ModelPath, run: Population) -> Pilot:
+def pilot_of(path: ModelPath, run: Population) -> Pilot:
     count = len(run.weights)
     variance = max(count / run.effective - 1, loss := float(run.losses.sum()), 0)
     if run.effective < _FEW_ANCESTORS:
@@ -111,7 +113,11 @@ def _unary_tables(cards: Ints, allowed: Bools) -> Factors:
     """That rule out the other states."""
     held = np.unique(owners(start := starts(cards))[~allowed])
     return Factors(
-        cards, np.arange(len(held) + 1), held, starts(cards[held]), logarithm(allowed[ranges(start, held)] * 1.0)
+        cards,
+        np.arange(len(held) + 1),
+        held,
+        starts(cards[held]),
+        logarithm(allowed[ranges(start, held)].astype(float)),
     )
 
 
@@ -126,8 +132,9 @@ class Exploration:
         self._target, self._memory, self.model = target, memory, MoveModel.of(target)
         self.moves, self.preparation = Moves(self.model), self.cost(target)
         self._modes: Modes | None = None
-        self._modes_work = self._annealing_work = 0.0
+        self._modes_work = self._annealing_work = self._look_ahead_work = 0.0
         self._annealed: list[Pilot] = []
+        self._looking_ahead: list[Pilot] = []
         self.log_floor = -math.inf  # of the total, by all the pilot runs so far
         self._paths: dict[tuple[int | None, int, bool], Sequential | None] = {}
         self._pilots: dict[Sequential, tuple[int, Pilot | None]] = {}
@@ -164,6 +171,10 @@ class Exploration:
     @cached_property
     def _propagation(self) -> BeliefPropagation:
         return BeliefPropagation(self._factors)
+
+    @cached_property
+    def _look_ahead(self) -> LookAhead:
+        return LookAhead(self.model, self._order)
 
     @cached_property
     def barren(self) -> Conditionals:
@@ -228,7 +239,7 @@ class Exploration:
         if (allowed := self._defining_states(mode)).all() or not (pilot := self._pilot(mode, 0, work, True)):
             return None
         assert self._modes
-        return pilot, self.probabilities(self._modes.guides[mode]._replace(probabilities=1.0 * ~allowed)) > 0
+        return pilot, self.probabilities(self._modes.guides[mode]._replace(probabilities=(~allowed).astype(float))) > 0
 
     def _defining_states(self, mode: int) -> Bools:
         assert self._modes
@@ -280,10 +291,25 @@ class Exploration:
                 self._annealed.append(pilot)
         return self._annealed
 
+    def looking_ahead(self, work: float) -> list[Pilot]:
+        """By unit propagation: untwisted, and then both ways with the entropy that the run before has shown."""
+        if work <= 3 * self._look_ahead_work or encoding_cost(self.model.chained.core) > 3 * work:
+            return self._looking_ahead
+        path, self._look_ahead_work, self._looking_ahead = self._look_ahead, work, []
+        for share, is_twisted in ((0.1, True), (0.45, False), (0.45, False)):
+            if LANES * path.cost > work:
+                break
+            count = _tiles(min(share * work / path.cost, self._memory / path.particle_bytes), LANES)
+            run = follow(path, count, Stream.of(0))
+            if pilot := self._noted(path.measured(run), run):
+                self._looking_ahead.append(pilot)
+            path = path.fitted(run, is_twisted) if pilot else path.measured(run)
+        return self._looking_ahead
+
     def _noted(self, path: ModelPath, run: Population) -> Pilot | None:
         if not run.effective:
             return None
-        pilot = _pilot(path, run)
+        pilot = pilot_of(path, run)
         self.log_floor = max(self.log_floor, pilot.log_floor)
         return pilot
 

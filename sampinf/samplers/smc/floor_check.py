@@ -14,19 +14,19 @@ from sampinf.estimates.driver import Check
 from sampinf.estimates.pool import Pool
 from sampinf.samplers.setting import Setting
 
-MISSED = "the draws have missed a mode that carries weight, as pilot runs along other paths show"
+MISSED = "the draws have missed a mode that carries weight, as another method shows"
 _SHARE = 0.05  # of the sampler's work, for each pilot
 _LEAST_WORK = 2e8, 6e8  # that a pilot may take if it needs to, under a short time limit and under none
 
 
 def is_short(pool: Pool, setting: Setting) -> bool:
-    """Whether the pilot runs so far have found clearly more weight."""
-    if not (setting.is_explored and pool.feasible):
-        return False
-    exploration, stderr = setting.exploration, pool.log10_total().stderr[0] * math.log(10)
-    # With gates, the moves keep even the parts that the query does not need, and so have another total.
-    is_comparable = len(exploration.model.chained.source) == len(setting.target.problem.source)
-    return is_comparable and bool(pool.log_mean + 4 * stderr < exploration.log_floor)
+    """Whether the pilot runs so far, or an unfinished count, have found clearly more weight."""
+    floor, target = setting.target.log_floor, setting.target
+    if setting.is_explored:
+        # With gates, the moves keep even the parts that the query does not need, and so have another total.
+        is_comparable = len(setting.exploration.model.chained.source) == len(target.problem.source)
+        floor = max(floor, setting.exploration.log_floor) if is_comparable else -math.inf
+    return pool.feasible and bool(pool.log_mean + 4 * pool.log10_total().stderr[0] * math.log(10) < floor)
 
 
 class FloorCheck(Check):

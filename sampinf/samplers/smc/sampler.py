@@ -17,8 +17,10 @@ from sampinf.planning import costs
 from sampinf.samplers.moves.conditionals import count_all
 from sampinf.samplers.moves.tables import ROUNDING, Tally
 from sampinf.samplers.setting import Setting
-from sampinf.samplers.smc.choice import choose
-from sampinf.samplers.smc.exploration import Exploration
+from sampinf.samplers.smc.annealing import Annealing
+from sampinf.samplers.smc.choice import Choice, choose
+from sampinf.samplers.smc.exploration import Exploration, pilot_of
+from sampinf.samplers.smc.known_solutions import DOUBT, KnownSolutions
 from sampinf.samplers.smc.paths import by_variable, taken
 from sampinf.samplers.smc.population import follow
 from sampinf.samplers.smc.sequential import Sequential
@@ -37,6 +39,13 @@ def _whole_tiles(count: float) -> int:
     return max(math.ceil(count / LANES), 1) * LANES
 
 
+def _last_resort(setting: Setting) -> Choice | None:
+    if not setting.require_possible():
+        return None
+    path = KnownSolutions(setting.target, setting.exploration.model, setting.allowance.work / 8)
+    return Choice(pilot_of(path, follow(path, 4 * LANES, Stream.of(0))), [], DOUBT, True)
+
+
 class SMC(Sampler):
     def __init__(self, setting: Setting) -> None:
         exploration, budget, work = setting.exploration, setting.budget, self._work(setting)
@@ -44,13 +53,12 @@ class SMC(Sampler):
         self._readout, self._state_count = model.readout, int(model.state_start[-1])
         self._core_start = model.state_start[: len(model.cards) - model.problem.barren + 1]
         self.rounding = ROUNDING * len(model.chained.factors.scopes)
-        if not (choice := choose(exploration, work)):
-            setting.require_possible()
+        if not (choice := choose(exploration, work) or _last_resort(setting)):
             self.cost, self.is_feasible, self.improves = work / self.replicates, False, True
             return
         main, strata, self.doubt, self.improves = choice
         self.rounding += ROUNDING * abs(main.log_total - main.path.log_base)  # large logarithms keep fewer decimals
-        if not isinstance(main.path, Sequential) or self._wants_states and main.variance > _FEW_DISTINCT:
+        if isinstance(main.path, Annealing) or self._wants_states and main.variance > _FEW_DISTINCT:
             exploration.tune(main.sample, work / 3, setting.allowance.max_table)
         self._paths = [exploration.finer(pilot) for pilot in (main, *(pilot for pilot, _ in strata))]
         self._regions, self._moves, self._barren = (
