@@ -161,6 +161,38 @@ def constrained(rng, count=7):
     return si.MarkovNetwork(states, factors)
 
 
+def mostly_zeros(rng, count=8, weights=(0.5, 1e-30, 7)):
+    """Random constraints with few distinct weights, so that entries merge into cubes. It may allow no assignment."""
+    states = _states(rng, count) | ({"v0": [f"s{state}" for state in range(19)]} if rng.random() < 0.2 else {})
+    factors = [si.Factor([name], rng.choice([0.3, 1, 2], len(own))) for name, own in states.items()]
+    for _ in range(rng.integers(3, 9)):
+        scope = [f"v{number}" for number in rng.permutation(count)[: rng.choice([2, 2, 3, 4])]]
+        values = [0, 1, *rng.choice([0, 1, 1, *weights], 2)]
+        factors.append(si.Factor(scope, rng.choice(values, [len(states[name]) for name in scope]) + 0.0))
+        if not factors[-1].table.any():
+            factors.pop()
+    return si.MarkovNetwork(states, factors)
+
+
+def queens(size, rng=None):
+    """A boolean for each square. With `rng`, the squares have weights."""
+    squares = {f"q{row}_{column}": (row, column) for row, column in np.ndindex(size, size)}
+    one = np.indices([2] * size).sum(axis=0) == 1
+    factors = [si.Factor([f"q{row}_{column}" for column in range(size)], 1.0 * one) for row in range(size)]
+    for (first, (a, b)), (second, (c, d)) in combinations(squares.items(), 2):
+        if a != c and (b == d or abs(a - c) == abs(b - d)):
+            factors.append(si.Factor([first, second], [[1, 1], [1, 0]]))
+    factors += [si.Factor([name], [1, rng.uniform(0.5, 2)]) for name in squares if rng]
+    return si.MarkovNetwork(dict.fromkeys(squares, ["no", "yes"]), factors)
+
+
+def pigeons(count, holes):
+    """No two share a hole. With too few holes, a SAT solver takes exponential time to prove that."""
+    names = [f"p{number}" for number in range(count)]
+    factors = [si.Factor(pair, 1 - np.eye(holes)) for pair in combinations(names, 2)]
+    return si.MarkovNetwork(dict.fromkeys(names, [f"h{hole}" for hole in range(holes)]), factors)
+
+
 FAMILIES = {
     "bayesian": lambda rng: bayesian(rng, rng.choice(KINDS)),
     "markov": lambda rng: markov(rng, rng.choice(KINDS), 8),

@@ -43,8 +43,16 @@ def test_a_family_knows_its_answers(validation, family, sizes, seed):
     assert case.errors(si.marginals(case.model, case.evidence, method="enumeration"))[1] < 1e-10
 
 
+@pytest.mark.parametrize("sizes", [(2, 3, 2), (3, 3, 2)])
+def test_mastermind_knows_its_answers(validation, sizes):
+    """Even its smallest network has too many booleans to enumerate."""
+    case = validation("families").mastermind(0, *sizes)
+    assert si.probability(case.model, case.evidence, method="elimination").log10 == pytest.approx(case.log10_pr)
+    assert case.errors(si.marginals(case.model, case.evidence, method="elimination"))[1] < 1e-10
+
+
 def test_every_family_is_checked(validation):
-    assert {make.func.__name__ for make in validation("families").FAMILIES.values()} == dict(SMALL).keys()
+    assert {make.func.__name__ for make in validation("families").FAMILIES.values()} == {*dict(SMALL), "mastermind"}
 
 
 @pytest.mark.parametrize("task", [si.marginals, si.probability])

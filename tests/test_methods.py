@@ -22,7 +22,7 @@ SAMPLERS = [
     ("gibbs", 1),
     ("gibbs", 16),
 ]
-EXACT = [("auto", None), ("elimination", None)]
+EXACT = [("auto", None), ("elimination", None), ("counting", None)]
 
 
 def kinds(method):

@@ -221,7 +221,7 @@ def test_a_possible_assignment_is_kept_though_sampling_cannot_score_it(monkeypat
     model = planted_colouring()
     monkeypatch.setattr("sampinf.planning.maxima.final_scores", lambda *_: [])
     with pytest.warns(si.SampinfWarning, match="only a lower bound"):
-        result = si.most_probable(model, query=["v0", "v7"], draws=2500, max_table=3, seed=3)
+        result = si.most_probable(model, query=["v0", "v7"], method="annealing", draws=2500, max_table=3, seed=3)
     assert (result.reliable, result.optimal, result.log10_stderr) == (False, False, np.inf)
     assert 0 <= result.log10 < result.log10_bound
     assert si.most_probable(model, result.assignment, method="annealing", seed=0).log10 == 0
@@ -387,7 +387,7 @@ def test_a_result_pickles_before_its_posterior_is_known():
         ({"top": 0}, si.OptionError, "top must be"),
         ({"top": 1.5}, si.OptionError, "top must be"),
         ({"top": 10**9}, si.TooLargeError, "top=1000000000 needs"),
-        ({"method": "gibbs"}, si.OptionError, "enumeration, elimination, annealing"),
+        ({"method": "gibbs"}, si.OptionError, "enumeration, elimination, counting, annealing"),
         ({"query": []}, si.EvidenceError, "names no variable"),
         ({"method": "elimination"}, si.TooLargeError, "elimination needs"),
         ({"method": "enumeration"}, si.TooLargeError, "enumeration needs"),

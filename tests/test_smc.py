@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 import pytest
-from generated import FAMILIES, family_question, pinned_field
+from generated import FAMILIES, family_question, mostly_zeros, pinned_field, queens
 from naive import log_joint, scopes_of
-from particles import STANDARD_ERRORS, case
+from particles import STANDARD_ERRORS, Case, case
 from scipy.special import logsumexp
 from scipy.stats import norm, t
 
@@ -20,6 +20,7 @@ from sampinf.samplers.moves.exact_blocks import ExactBlocks
 from sampinf.samplers.moves.mixture import Moves
 from sampinf.samplers.smc.annealing import FROM_UNARY_TABLES, ZEROS_FIRST, Annealing, PilotAnnealing, refined
 from sampinf.samplers.smc.fitted_twisting import fit_twisting
+from sampinf.samplers.smc.look_ahead import LookAhead
 from sampinf.samplers.smc.population import follow
 from sampinf.samplers.smc.sequential import Sequential
 from sampinf.samplers.smc.sequential_proposal import SequentialProposal, in_order, ratio_tables
@@ -88,9 +89,9 @@ def marginals(own, joint):
     return np.concatenate([np.einsum(joint, range(joint.ndim), [axis]) for axis in range(joint.ndim)])
 
 
-def check_path(own, name):
+def check_path(own, path):
     """Returns whether any run resampled; None if the path has no moves, or its weights may be too wild to judge."""
-    if not (path := PATHS[name](own)) or (variance := max(getattr(path, "exact_variance", 0), 0)) > WILDEST:
+    if not path or (variance := max(getattr(path, "exact_variance", 0), 0)) > WILDEST:
         return None
     estimates, has_resampled = np.zeros((RUNS, 1 + sum(own.cards))), False
     for number in range(RUNS):
@@ -110,8 +111,21 @@ def check_path(own, name):
 
 @pytest.mark.parametrize("name", PATHS)
 def test_a_path_is_properly_weighted(name):
-    resampled = [check_path(case(family, seed), name) for family in FAMILIES for seed in SEEDS]
+    resampled = [check_path(own := case(family, seed), PATHS[name](own)) for family in FAMILIES for seed in SEEDS]
     assert any(resampled) and resampled.count(None) < len(resampled) / 4
+
+
+@pytest.mark.parametrize("is_twisted", [None, False, True])
+def test_looking_ahead_is_properly_weighted(is_twisted):
+    """The weights are mild, since no formula gives the variance by which to pass over the wild ones."""
+    models = [mostly_zeros(np.random.default_rng(seed), weights=[0.5, 2]) for seed in range(30)]
+    cases = [Case(model, {}) for model in models if si.probability(model, method="enumeration").value]
+    resampled = []
+    for own in [*cases, Case(queens(4, np.random.default_rng(0)), {}), *(case("constrained", seed) for seed in SEEDS)]:
+        path = LookAhead(own.model, np.random.default_rng(0).permutation(len(own.model.chained.core.cards)))
+        path = path if is_twisted is None else path.fitted(follow(path, PARTICLES, Stream.of(-1)), is_twisted)
+        resampled.append(check_path(own, path))
+    assert any(resampled) and len(resampled) > 15
 
 
 @pytest.mark.parametrize("family", FAMILIES)

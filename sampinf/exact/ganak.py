@@ -36,7 +36,7 @@ def interpreter() -> str | None:
 
 
 def log_total(python: str, clauses: Clauses, log_floor: float, seconds: float) -> float | None:
-    """None if time ran out, or if the count did not fit a double. The total is known to be at least e^`log_floor`.
+    """None if time ran out, or if the count did not fit a double. The total is at least e^`log_floor`, which may be 0.
 
     Raises CalledProcessError if Ganak fails.
     """
@@ -45,6 +45,7 @@ def log_total(python: str, clauses: Clauses, log_floor: float, seconds: float) -
     largest = logs.max(axis=1, keepdims=True)
     # The weights are scaled so that the floor comes near the least double.
     log_scale = min(log_floor - clauses.log_constant - largest.sum() + _RANGE, len(logs) * math.log(2))
+    log_scale = log_scale if log_floor > -math.inf else 0.0
     logs = logs - largest - log_scale / len(logs)
     if abs(logs).max() > _RANGE:
         return None
@@ -56,4 +57,5 @@ def log_total(python: str, clauses: Clauses, log_floor: float, seconds: float) -
     except subprocess.TimeoutExpired:
         return None
     count = float(done.stdout.split()[-1])
-    return math.log(count) + log_scale + largest.sum() + clauses.log_constant if 0 < count < math.inf else None
+    is_sound = math.exp(-_RANGE - 1) < count < math.inf
+    return math.log(count) + log_scale + largest.sum() + clauses.log_constant if is_sound else None

@@ -109,7 +109,9 @@ PREPARED_ENTRY = 30.0  # and each entry
 # Clauses
 CLAUSE_STEP = 1.0  # looking at one literal, in unit propagation or in finding components
 SAT_LITERAL = 120.0  # handing one literal to the SAT solver
-SAT_CALL, SAT_PROPAGATION, SAT_CONFLICT = 2e4, 60.0, 3e3
+SAT_CALL, SAT_CONFLICT = 2e4, 3e3
+SAT_PROPAGATION, SAT_OCCURRENCE = 30.0, 3.0  # setting a boolean, and each clause that it is in
 ENCODED_AXIS = 10.0  # covering a table by clauses: each axis of each entry
 ENCODED_TABLE = 1e3
+ENCODED_STATE = 2.5e3  # saying that a variable has just one of more than two
 LOOK_AHEAD_LITERAL = 4.0  # one literal of a clause, in one particle that looks ahead, before a run has shown the cost

@@ -18,10 +18,11 @@ from sampinf.estimates.call import Call, warn
 from sampinf.estimates.report import Estimate
 from sampinf.exact import ganak
 from sampinf.exact.model_count import ModelCount
+from sampinf.planning.feasibility import can_encode
 from sampinf.planning.plans import Plan
 from sampinf.planning.question import Answer, Question
 from sampinf.planning.registry import PR
-from sampinf.problem.clauses import encoding_cost, zero_tables
+from sampinf.problem.clauses import zero_tables
 from sampinf.problem.order import find_order
 from sampinf.runtime.loop import Loop, Process, Status, Steps
 
@@ -33,8 +34,8 @@ _ALONE_WORK, _ALONE_SHARE = 4e8, 0.05  # before any other method, while it is pr
 _ORDER_SHARE, _HOPELESS_ORDER = 0.25, 1e18  # of that work, for an order; the work of elimination past which none helps
 _PROMISING = 1e-3  # the share of its tree that is done
 _HOPEFUL = 10.0  # times the work that is left: needing less, it gets as much as the other methods, until one succeeds
-_LEAST_SHARE = 0.1  # of their work, that it gets otherwise
-_RESERVE = 0.2  # of the time limit, which is kept for the other methods until they have an answer
+_LEAST_SHARE = 0.05  # of their work, that it gets otherwise
+_RESERVE = 0.1  # of the time limit, which is kept for the other methods until they have an answer
 _SAFETY = 2.0  # real time over counted work, at worst
 _GANAK_AFTER, _GANAK_SHARE = 0.3, 0.7  # of the time limit; of the time that is then left
 
@@ -54,14 +55,14 @@ class Counting(Process):
         self._call, self._question = call, question
         self._count: ModelCount | None = None
         self._alone = min(_ALONE_WORK, _ALONE_SHARE * 1e9 * call.deadline)
-        self._is_ganak_due, self._goal = question.task == PR, 0.0
+        self._has_tried_ganak, self._goal, self._seconds = False, 0.0, 0.0
 
     @property
     def suits(self) -> bool:
         """Whether the model is constrained enough for `auto` to try."""
         factors = self._question.problem.factors
         constrained = np.unique(factors.taken(np.flatnonzero(zero_tables(factors))).scopes)
-        is_cheap = encoding_cost(factors) < self._alone and self._question.graph_passes <= _MOST_PASSES
+        is_cheap = can_encode(self._call, factors) and self._question.graph_passes <= _MOST_PASSES
         return is_cheap and len(constrained) > _LEAST_CONSTRAINED * len(factors.cards)
 
     @property
@@ -83,7 +84,9 @@ class Counting(Process):
     def advance(self) -> Steps:
         search = self.count.search
         while search.work < self._goal and not (search.is_done or search.is_full):
+            began = self._call.elapsed
             search.advance(min(search.work + _SLICE, self._goal))
+            self._seconds += self._call.elapsed - began
             yield Status(note=f"counting: {search.nodes:,} components")
 
     def turns(self, why: str, rivals: Rivals) -> Iterator[Plan]:
@@ -91,12 +94,13 @@ class Counting(Process):
         call, question = self._call, self._question
         while (work := self._due(rivals)) and call.left > 0:
             yield Count(call, question, METHOD, why, self, work)
-        if self._is_ganak_due and rivals.work_needed is None and call.elapsed > _GANAK_AFTER * call.limited().deadline:
-            self._is_ganak_due = False
-            if not (python := ganak.interpreter()):
-                call.suggestions.append("the extra sampinf[counting], whose exact counter suits models with many zeros")
-            elif question.log_floor > -math.inf and call.left > 0:
-                yield CountByGanak(call, question, METHOD, why, self.count, python)
+        if question.task != PR or self._has_tried_ganak or rivals.work_needed is not None:
+            return
+        if not (python := ganak.interpreter()):
+            call.suggestions.append("the extra sampinf[counting], whose exact counter suits models with many zeros")
+        elif call.elapsed > _GANAK_AFTER * call.limited().deadline and call.left > 0:
+            self._has_tried_ganak = True
+            yield CountByGanak(call, question, METHOD, why, self.count, python)
 
     def _due(self, rivals: Rivals) -> float:
         """The work in all up to which it may now go on, or 0."""
@@ -105,8 +109,9 @@ class Counting(Process):
         search, call, log_share = self._count.search, self._call.limited(), self._question.log_floor - rivals.log_total
         is_weighed, is_alone = rivals.log_total > -math.inf and log_share < 0, rivals.work_needed is None
         share = min(search.progress, math.exp(log_share) if is_weighed else 1)
-        needed, left = search.work * (1 / max(share, 1e-100) - 1), 1e9 * call.left / _SAFETY
-        spare = left - _RESERVE * 1e9 * call.deadline / _SAFETY * is_alone
+        pace = self._seconds * 1e9 / search.work if call.options.seconds and self._seconds else _SAFETY
+        needed, left = search.work * (1 / max(share, 1e-100) - 1), 1e9 * call.left / pace
+        spare = left - _RESERVE * 1e9 * call.deadline / pace * is_alone
         if not rivals.work:
             most = self._alone if share > _PROMISING else _LEAST_SHARE * self._alone
         elif is_weighed and needed < min(spare, _SAFETY * (rivals.work_needed or math.inf)):

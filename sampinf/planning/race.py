@@ -198,7 +198,7 @@ class Race:
 
     @property
     def standing(self) -> Rivals:
-        pools = (own.comparable_pool for own in self.contenders)
+        pools = (own.weighted_pool for own in self.contenders)
         setting, totals = self.contenders[0].setting, [pool.log_mean for pool in pools if pool and pool.feasible]
         log_total = max([*totals, setting.exploration.log_floor if setting.is_explored else -math.inf])
         is_answered = any(own.is_reliable for own in self.contenders)

@@ -137,7 +137,8 @@ def zero_tables(factors: Factors) -> Bools:
 
 def encoding_cost(factors: Factors, with_soft: bool = True) -> float:
     each = costs.ENCODED_AXIS * np.diff(factors.table_start) * np.diff(factors.scope_start) + costs.ENCODED_TABLE
-    return float((each if with_soft else each[zero_tables(factors)]).sum())
+    states = factors.cards[factors.cards > 2].sum()
+    return float((each if with_soft else each[zero_tables(factors)]).sum() + costs.ENCODED_STATE * states)
 
 
 def encode(factors: Factors, with_soft: bool = True) -> Clauses:

@@ -14,7 +14,7 @@ from sampinf.model.indexed import Bools, Codes, Factors, Ints
 from sampinf.planning import costs
 from sampinf.problem.clauses import Clauses, encode
 
-_SLICE = 50_000  # propagations
+_SLICE = 5e6  # of work, between looks at the clock
 _EXPLORING = 50  # times the work of loading the clauses. Planning problems needed 30 to settle every state
 _MOST_SOLUTIONS = 512  # that are kept: one for each Markov chain
 
@@ -42,7 +42,10 @@ class Solver:
 
         self._solver, self._stop, self._booleans = Glucose42(listed(clauses)), stop, len(clauses.sources)
         self.work = self.loading = costs.SAT_LITERAL * (len(clauses.literals) + self._booleans)
-        self._effort = 0.0
+        self._effort, self._each = (
+            0.0,
+            costs.SAT_PROPAGATION + costs.SAT_OCCURRENCE * len(clauses.literals) / (self._booleans + 1),
+        )
         weakref.finalize(self, self._solver.delete)  # its own clean-up fails if it is left until Python exits
 
     def prefer(self, truths: Bools) -> None:
@@ -53,11 +56,11 @@ class Solver:
     def solve(self, assumed: Sequence[int] = (), work: float = np.inf) -> bool | None:
         """Given some `signed` literals. None if it has done so much `work` in all without an answer."""
         while True:
-            self._solver.prop_budget(_SLICE)
+            self._solver.prop_budget(int(_SLICE / self._each) + self._booleans)
             # To expect an interrupt is to leave the signal handlers and the interpreter's lock to Python.
             is_feasible: bool | None = self._solver.solve_limited(assumed, expect_interrupt=True)
             counts = self._solver.accum_stats()
-            effort = costs.SAT_PROPAGATION * counts["propagations"] + costs.SAT_CONFLICT * counts["conflicts"]
+            effort = self._each * counts["propagations"] + costs.SAT_CONFLICT * counts["conflicts"]
             self.work, self._effort = self.work + costs.SAT_CALL + effort - self._effort, effort
             if is_feasible is not None or self.work >= work or self._stop():
                 return is_feasible
@@ -98,15 +101,16 @@ class Feasibility:
         return self.is_feasible
 
     def explore(self, work: float, most_work: float) -> None:
-        """Settle the states, if `work` finds a solution. That may take longer on a large model, up to `most_work`."""
-        end, states = min(work + _EXPLORING * self._solver.loading, self.work + most_work), self._clauses.states
+        """Settle the states with so much more `work` or, once one proves impossible, with up to `most_work`."""
+        end, states = self.work + work, self._clauses.states
+        last = self.work + min(work + _EXPLORING * self._solver.loading, most_work)
         for state in self._rng.permutation(len(states)) if self.decide(work) else ():
             if self.work >= end or self._stop():
                 return
             if self._is_met[state] or self.is_impossible[state]:
                 continue
             if self._meet(literal := signed(states[state : state + 1]), end) is False:
-                self.is_impossible[state] = True
+                self.is_impossible[state], end = True, last
                 self._solver.add([-literal[0]])
 
     def _meet(self, assumed: list[int], work: float) -> bool | None:

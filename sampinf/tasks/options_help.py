@@ -8,10 +8,10 @@ Other Parameters
 ----------------
 method : str, default "auto"
     "auto" is exact where that is cheap. Otherwise it searches, or races the samplers and gives most of the time to
-    the one that gains fastest. The others are "enumeration", "elimination", "forward", "likelihood_weighting",
-    "importance", "smc" (sequential Monte Carlo), "gibbs" and "annealing". One that cannot do the task raises
-    `OptionError`, which lists those that can. On a model that is small enough, "importance" gives the exact answer
-    and "gibbs" makes independent draws. The result's `method`, `exact` and `reason` say what was done.
+    the one that gains fastest. The others are "enumeration", "elimination", "counting", "forward",
+    "likelihood_weighting", "importance", "smc" (sequential Monte Carlo), "gibbs" and "annealing". One that cannot do
+    the task raises `OptionError`, which lists those that can. On a model that is small enough, "importance" gives the
+    exact answer and "gibbs" makes independent draws. The result's `method`, `exact` and `reason` say what was done.
 tolerance : float, default 0.005, or none if `relative_tolerance`, `draws` or `seconds` is given
     Stop when every 95% interval is within this distance of its estimate.
 relative_tolerance : float, optional

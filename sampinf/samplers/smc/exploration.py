@@ -292,7 +292,7 @@ class Exploration:
         return self._annealed
 
     def looking_ahead(self, work: float) -> list[Pilot]:
-        """By unit propagation: untwisted, and then both ways with the entropy that the run before has shown."""
+        """By unit propagation: heeding only the zeros, and then twisted and not, as fitted to the run before."""
         if work <= 3 * self._look_ahead_work or encoding_cost(self.model.chained.core) > 3 * work:
             return self._looking_ahead
         path, self._look_ahead_work, self._looking_ahead = self._look_ahead, work, []

@@ -134,7 +134,9 @@ def _begin(index: ClauseIndex, values: Codes) -> bool:
 class LookAhead(ModelPath):
     """Over the model's `chained` problem. Ties go to the variables that are early in `order`.
 
-    A `twisted` path also counts h for each open boolean when it resamples, which helps only if they are much alike.
+    Until it is `fitted` it heeds only the zeros, and weighs its particles at the end. So it is not led astray by a
+    choice that is cheap at first. A twisted path also counts h for each open boolean when it resamples, which helps
+    only if they are much alike.
     """
 
     def __init__(self, model: MoveModel, order: Ints) -> None:
@@ -150,15 +152,18 @@ class LookAhead(ModelPath):
         is_possible = _begin(index, self._first)
         self._left = int((self._first[: 2 * len(booleans)] == OPEN).sum()) // 2 if is_possible else -1
         self.steps = int(np.clip(self._left // _STEP_BOOLEANS, 1, _STEPS))
-        self._proposal, self.particle_bytes = _Proposal(booleans, choices, index.weights), 3.0 * len(self._first) + 64
-        self.cost = costs.LOOK_AHEAD_LITERAL * (len(index.implied) + len(index.literals) + len(index.weights))
-        self._score(0.0, np.zeros(len(self._first) // 2), False)
+        self.particle_bytes = 3.0 * len(self._first) + 64
+        tries = np.append(chained.core.cards[clauses.sources] / 2, np.ones(len(index.weights)))  # of each boolean
+        reads = tries[index.implied >> 1].sum() + tries[index.literals >> 1].sum() + len(index.weights)
+        self.cost = costs.LOOK_AHEAD_LITERAL * float(reads)
+        self._proposal, self._last_weights = _Proposal(booleans, choices, 0 * index.weights), index.weights
+        self.log_base, self._refund = self._log_constant, 0.0
 
     def _score(self, entropy: float, means: Floats, is_twisted: bool) -> None:
         """An open boolean is taken to have the mean of its log-weights."""
         offsets = means + entropy * (np.arange(len(means)) < len(self._proposal.booleans))
         self._proposal = self._proposal._replace(scores=self._index.weights - offsets.repeat(2))
-        self._refund = 0.0 if is_twisted else entropy
+        self._refund, self._last_weights = 0.0 if is_twisted else entropy, 0 * self._last_weights
         self.log_base = self._log_constant + offsets.sum() + self._proposal.scores[self._first == TRUE].sum()
         self.log_base -= self._refund * self._left
 
@@ -186,6 +191,8 @@ class LookAhead(ModelPath):
         log_weights, before = np.zeros(len(particles.left)), particles.left.copy()
         goal = max(self._left, 0) * (self.steps - 1 - step) // self.steps
         _extend(self._index, self._proposal, particles, goal, stream.key, log_weights)
+        if step == self.steps - 1 and self._last_weights.any():
+            log_weights += np.einsum("pl,l", particles.values == TRUE, self._last_weights)
         return log_weights + self._refund * (before - particles.left)
 
     def resample(self, particles: _Particles, parents: Codes, step: int) -> _Particles:
