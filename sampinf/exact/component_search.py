@@ -168,7 +168,8 @@ class ComponentSearch:
 
     def __init__(self, clauses: Clauses, priorities: Floats, records: bool, memory: float) -> None:
         self._index, self._log_constant, self._memory = ClauseIndex.of(clauses), clauses.log_constant, memory
-        self._parts, self._probes = Components.of(self._index, np.append(priorities, 0)), Probes.of(self._index)
+        self._parts = Components.of(self._index, np.append(priorities, 0), np.append(clauses.sources, -1))
+        self._probes = Probes.of(self._index)
         booleans, nodes = len(priorities) + 1, _FIRST_NODES * records
         frames, logs = np.zeros((booleans + 1, _END + 1), np.int64), np.full((booleans + 1, _EARLIER + 1), -np.inf)
         frames[0, [_BRANCH, _FIRST, _NEXT]] = 1, 1, -1  # the root has one branch, in which the unit clauses hold

@@ -16,6 +16,7 @@ from sampinf.problem.unit_propagation import OPEN, ClauseIndex, open_literals
 
 BOOLEANS, CLAUSES, KEY, DECISION, NODE = 0, 2, 4, 6, 7  # columns of `table`; the first three are pairs
 _SHORTNESS = 100.0  # a clause of k open literals counts 1 + this / k^2, so that the tightest choice is made first
+_UNFINISHED = 1e8  # for the other states of the variable that was just decided. Half-set variables spoil the cache
 
 
 class Components(NamedTuple):
@@ -24,20 +25,21 @@ class Components(NamedTuple):
     members: Codes  # all booleans, and then all listed clauses, numbered on from them
     hashes: Ints  # [member, 2]
     priorities: Floats  # of each boolean, for being decided
+    sources: Ints  # the variable of each boolean
     counts: Floats  # scratch: each boolean's clauses
     roots: Codes  # scratch: a union-find forest over the booleans
     parts: Ints  # scratch: each member's component, or -1
     before: Codes  # scratch: `members` before they were sorted
 
     @classmethod
-    def of(cls, index: ClauseIndex, priorities: Floats) -> "Components":
+    def of(cls, index: ClauseIndex, priorities: Floats, sources: Ints) -> "Components":
         """The first holds everything."""
         booleans, size = len(priorities), len(priorities) + len(index.penalties)
         table, members = np.zeros((booleans + 2, NODE + 1), np.int64), np.arange(size, dtype=np.uint32)
         table[0, :NODE] = 0, booleans, booleans, size, 0, 0, index.given ^ 1
         hashes = np.random.default_rng(0).integers(-(2**63), 2**63, (size, 2))
         scratch = np.zeros(booleans), members[:booleans].copy(), np.zeros(size, np.int64), members.copy()
-        return cls(table, np.zeros(len(table)), members, hashes, priorities, *scratch)
+        return cls(table, np.zeros(len(table)), members, hashes, priorities, sources, *scratch)
 
 
 @inlined
@@ -136,6 +138,7 @@ def split(
             part = own.parts[root]
             _enrol(own, boolean, part, BOOLEANS)
             score = own.priorities[boolean] + own.counts[boolean] + activity[boolean] * recency
+            score += _UNFINISHED * (own.sources[boolean] == own.sources[whole[DECISION] >> 1])
             if score > own.scores[part]:
                 own.scores[part], table[part, DECISION] = score, 2 * boolean + 1
     for member in own.members[whole[CLAUSES] : whole[CLAUSES + 1]]:

@@ -81,9 +81,9 @@ class Elimination:
             self._pass(Pass(is_down=True, first_target=first_target), beliefs, marginals)
         return marginals
 
-    def match_moments(self, rounds: int) -> Floats:
+    def match_moments(self, rounds: int, stop: Callable[[], bool] = bool) -> Floats:
         """Lower the bound by moment matching, and return the marginals that the mini-buckets believe in."""
-        return self.cool(repeat(self.temperatures, rounds))
+        return self.cool(self.temperatures for done in range(rounds) if not (done and stop()))
 
     def cool(self, schedule: Iterable[Floats]) -> Floats:
         """`match_moments`, with one round at each of these temperatures."""

@@ -32,13 +32,15 @@ class ModelCount:
     def marginals(self) -> Floats:
         return self._evaluation().probabilities()[self.clauses.states]
 
-    def joint(self, variables: Ints) -> Floats:
-        """By the chain rule: a pass for each feasible assignment to the variables before any one."""
+    def joint(self, variables: Ints, stop: Callable[[], bool]) -> Floats | None:
+        """By the chain rule, with a pass for each feasible condition. None if it is told to `stop`."""
         start, states = self.clauses.state_start, self.clauses.states
         table = np.ones(())
         for number, variable in enumerate(variables):
             rows = np.zeros((*table.shape, start[variable + 1] - start[variable]))
             for codes in np.argwhere(table > 0):
+                if stop():
+                    return None
                 given = self._evaluation(start[variables[:number]] + codes).probabilities()
                 rows[tuple(codes)] = given[states[start[variable] : start[variable + 1]]]
             table = table[..., None] * rows

@@ -139,8 +139,8 @@ class Count(Plan):
         search = (count := self.counting.count).search
         if search.is_done and search.log_total == -math.inf:
             raise self.question.impossible()
-        if search.is_done:
-            answer = self._answer(self.question.by_counting(self.call, count))
+        if search.is_done and (numbers := self.question.by_counting(self.call, count)) is not None:
+            answer = self._answer(numbers)
             answer.reason = f"{self.why}an exact search of the feasible assignments, with {search.nodes:,} components"
             return answer
         if self.work == math.inf and not self.call.interrupted:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sampinf.errors import TooLargeError, option
-from sampinf.estimates.call import Call
+from sampinf.estimates.call import Call, warn
 from sampinf.exact.enumeration import LogJoint
 from sampinf.exact.model_count import ModelCount
 from sampinf.model.indexed import Bools, Codes, Findings
@@ -106,7 +106,10 @@ class Maximum(Question[Ranking]):
         return Ranking.proved([self.scored(*entry) for entry in best])
 
     def by_counting(self, call: Call, count: ModelCount) -> Ranking:
-        return Ranking.proved([self.scored(*entry) for entry in islice(count.ranked(call.is_over), self.top)])
+        best = [self.scored(*entry) for entry in islice(count.ranked(call.is_over), self.top)]
+        if len(best) < self.top and call.is_over():
+            warn(f"time ran out after the best {len(best):,} of the {self.top:,} assignments that were asked for")
+        return Ranking.proved(best)
 
 
 class ReducedSearch:

@@ -199,15 +199,17 @@ def _race_plans(
     """The race's turns and those of counting, and elimination once that is cheaper than what sampling still needs."""
     later = list(stages(call, question.problem.factors))[1:]
     for turn in race.turns(answers, why):
+        if turn:
+            yield turn
+            continue
         while later and race.work > later[0].exact.work * _SAMPLED_SHARE:
             stage = later.pop(0)
             is_worthwhile = stage.exact.work < min(3 * race.work_needed, 1e9 * call.left)
             if is_worthwhile and isinstance(exact := _elimination(call, question, stage), Plan):
                 yield exact
                 return
-        if race.work and (yield from _counted(counting, answers, why, race.standing)):
+        if (yield from _counted(counting, answers, why, race.standing)):
             return
-        yield turn
 
 
 def _drawing_plans(call: Call, question: Draws, answers: Answers) -> Iterator[Plan]:

@@ -114,7 +114,7 @@ class Question[Numbers](Target):
         raise NotImplementedError
 
     def by_counting(self, call: Call, count: ModelCount) -> Numbers | None:
-        """Once its search is done, and has found weight."""
+        """Once its search is done, and has found weight. None if the time ran out."""
         raise NotImplementedError
 
     def statistic(self) -> Statistic:

@@ -79,9 +79,16 @@ class Contender:
 
     @property
     def is_hopeless(self) -> bool:
-        """Whether its draws so far were infeasible, or all their weight is in a few."""
+        """Whether it has found nothing feasible so far, or all its weight is in a few draws."""
         pool = self.weighted_pool
-        return bool(pool and pool.draws and (not pool.feasible or pool.effective().min() < _HOPELESS_WORTH))
+        return self._has_no_start or bool(
+            pool and pool.draws and (not pool.feasible or pool.effective().min() < _HOPELESS_WORTH)
+        )
+
+    @property
+    def _has_no_start(self) -> bool:
+        estimation = self.estimation
+        return bool(estimation and estimation.warm_up and estimation.work and not estimation.warm_up.states)
 
     @property
     def is_waiting(self) -> bool:
@@ -96,8 +103,7 @@ class Contender:
         least = 0 if self.is_reliable else _DOUBTED_WIDTH**2 * estimation.work
         if self.answer and self.answer.numbers is not None:
             return max(self.answer.effort.width**2 * self.answer.effort.work, least)
-        has_no_start = estimation.warm_up and estimation.work and not estimation.warm_up.states
-        if estimation.pool.draws or has_no_start or not self.sampler.is_feasible:
+        if estimation.pool.draws or self._has_no_start or not self.sampler.is_feasible:
             return 4 * max(self.work, _FIRST_TURN)
         hint = estimation.warm_up.slowness if estimation.warm_up else self._pilot_slowness
         return None if hint is None else max(hint, least)
@@ -204,8 +210,11 @@ class Race:
         is_answered = any(own.is_reliable for own in self.contenders)
         return Rivals(self.work, log_total, self.work_needed if is_answered else None)
 
-    def turns(self, answers: list[Answer[Any]], why: str) -> Iterator[Turn]:
-        """The caller adds each turn's answer to `answers`, which keeps only the latest of each contender."""
+    def turns(self, answers: list[Answer[Any]], why: str) -> Iterator[Turn | None]:
+        """The caller adds each turn's answer to `answers`, which keeps only the latest of each contender.
+
+        None is a pause for other plans, after which the next turn is chosen for the time that they have left.
+        """
         while (self._call.left > 0 or not answers) and (choice := self._next()):
             contender, work = choice
             others = any(own.estimation for own in self.contenders)
@@ -222,6 +231,7 @@ class Race:
             if answer.finished and (not answer.doubt or self._call.left < 0.03 * self._call.deadline):
                 return
             contender.is_out |= answer.finished or bool(answer.reason and not contender.work > contender.prepared)
+            yield None
 
     @property
     def _is_in_trouble(self) -> bool:
@@ -236,7 +246,8 @@ class Race:
         leader = min(hopeful, key=lambda own: own.expected_slowness(math.inf), default=None)
         best = max(leader.expected_slowness(math.inf), 1e-9) if leader else 1.0
         untried = best if leader and leader.is_promising else best / _HANDICAP
-        left = min(self.work_needed, 1e9 * self._call.left) if leader else math.inf
+        has_answer = any(own.answer and own.answer.numbers is not None for own in self.contenders)
+        left = min(self.work_needed, 1e9 * self._call.left) if leader or has_answer else math.inf
         if any(own.is_reliable for own in running):
             left *= _PAYING_SHARE
         elif leader and not leader.is_promising and (due := self._due(leader, running)):

@@ -18,6 +18,7 @@ class Method(NamedTuple):
     ancestral: bool = False  # it draws parents first, so it needs a Bayesian network
     staged: bool = False  # its sampler takes work to build, and may improve with more
     alternative: str = ""  # a second sampler for the same method, which suits other models
+    exact: bool = False  # it gives an exact answer or none
     fallback: str = ""  # the method whose sampler takes over if this one's is unreliable
 
 
@@ -37,9 +38,9 @@ _GIBBS = "sampinf.samplers.gibbs"
 
 METHODS = {
     "auto": Method((*SUMS, MAP, TABLES)),
-    "enumeration": Method((*SUMS, MAP)),
-    "elimination": Method((*SUMS, MAP)),
-    "counting": Method((*SUMS, MAP)),
+    "enumeration": Method((*SUMS, MAP), exact=True),
+    "elimination": Method((*SUMS, MAP), exact=True),
+    "counting": Method((*SUMS, MAP), exact=True),
     "forward": Method(SUMS, f"{_ANCESTRAL}:Rejection", _WEIGHTS_CHECK, ancestral=True),
     "likelihood_weighting": Method(SUMS, f"{_ANCESTRAL}:LikelihoodWeighting", _WEIGHTS_CHECK, ancestral=True),
     "importance": Method(

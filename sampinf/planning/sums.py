@@ -55,7 +55,7 @@ class Sum(Question[Estimate]):
     def by_elimination(self, call: Call, order: Order, allowance: Allowance) -> Estimate:
         return Estimate.exactly(self.eliminated(order))
 
-    def by_counting(self, call: Call, count: ModelCount) -> Estimate:
+    def by_counting(self, call: Call, count: ModelCount) -> Estimate | None:
         return Estimate.exactly(self.from_count(count))
 
     def eliminated(self, order: Order) -> Floats:
@@ -203,11 +203,13 @@ class JointTable(Distributions):
     def graph_passes(self) -> float:
         return float(self.cards[:-1].prod())
 
-    def from_count(self, count: ModelCount) -> Floats:
+    def by_counting(self, call: Call, count: ModelCount) -> Estimate | None:
         possible, numbers = self._possible(), self.readout.numbers
+        if (table := count.joint(numbers[numbers >= 0], call.is_over)) is None:
+            return None
         answer = possible.astype(float)
-        answer[possible] = np.minimum(count.joint(numbers[numbers >= 0]), 1)
-        return answer
+        answer[possible] = np.minimum(table, 1)
+        return Estimate.exactly(answer)
 
     def statistic(self) -> Statistic:
         return JointProbabilities(self.cards, self._possible())

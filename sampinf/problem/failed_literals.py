@@ -12,7 +12,7 @@ from sampinf.kernels.jit import inner
 from sampinf.model.indexed import Codes, Floats, Ints
 from sampinf.problem.unit_propagation import OPEN, ClauseIndex, open_literals, propagate, undo
 
-# Of a clause, for each to be tried as true and as false. Without the second, planning problems took 100 times as long.
+# Of a clause, for each to be tried as true and as false. Some planning problems are out of reach without the second.
 _MOST_OPEN, _MOST_OPEN_DENIED = 4, 2
 
 

@@ -41,6 +41,11 @@ class Setting:
         return self._explorations[0]
 
     @property
+    def is_comparable(self) -> bool:
+        """With gates, the exploration keeps even the parts that the query does not need, and so has another total."""
+        return len(self.exploration.model.chained.source) == len(self.target.problem.source)
+
+    @property
     def exploration_cost(self) -> float:
         """The work that a sampler still needs for `exploration`, beside its allowance."""
         from sampinf.samplers.smc.exploration import Exploration

@@ -17,6 +17,7 @@ from sampinf.model.network import Model
 from sampinf.planning.cases.row import eliminate_row, row_seed, solve_row
 from sampinf.planning.cases.scores import Scores
 from sampinf.planning.costs import ENTRY_COST, QUESTION, QUESTION_VARIABLE
+from sampinf.planning.registry import METHODS
 from sampinf.planning.sums import PosteriorsAndTotal
 from sampinf.problem.buckets import NO_CAP
 from sampinf.problem.sizing import Allowance
@@ -51,10 +52,7 @@ class _Plan(NamedTuple):
         try:
             return solve_row(Call("predict", keywords), question)
         except TooLargeError as error:
-            if (
-                self.options["method"] not in ("elimination", "counting")
-                or seconds >= (self.options["seconds"] or 0) / 2
-            ):
+            if not METHODS[self.options["method"]].exact or seconds >= (self.options["seconds"] or 0) / 2:
                 raise
             return Scores.unreliable(int(question.cards.sum()), str(error))  # other rows have used the time
 
@@ -106,5 +104,5 @@ class Singly:
 
     def _share(self, rows: float) -> float:
         """Seconds for one of these rows. An exact method takes what it needs."""
-        left, is_exact = self._call.left, self._call.options.method in ("enumeration", "elimination", "counting")
+        left, is_exact = self._call.left, METHODS[self._call.options.method].exact
         return max(left if is_exact else left / max(rows, 1), min(self._floor, left), 1e-3)

@@ -67,6 +67,7 @@ class LocalGibbs(WindowedChains):
         exploration = setting.exploration
         pilots = [*(exploration.sequential(mode, work / 6) for mode in guides), *exploration.annealed(work / 3)]
         found = [pilot for pilot in pilots if pilot]
+        found += exploration.looking_ahead(work / 6, found)
         lightest = max((own.log_total for own in found), default=0) - _NEGLIGIBLE
         self._paths = [own.path for own in found if own.log_total > lightest]
         if not any(own.is_telling and own.log_total > lightest for own in found):

@@ -12,6 +12,8 @@ import numpy as np
 from sampinf.estimates.driver import Check
 from sampinf.estimates.pool import Pool
 from sampinf.model.indexed import Floats, logarithm
+from sampinf.problem.rearranging import owners
+from sampinf.problem.satisfiability import has_zeros
 from sampinf.samplers.gibbs.overdispersed_starts import OverdispersedStarts
 from sampinf.samplers.gibbs.sampler import Gibbs
 from sampinf.samplers.importance.sampler import Importance
@@ -31,7 +33,7 @@ class MissedModeCheck(Check):
     """The chains are left out where they would be costly. Annealing has the last word."""
 
     def __init__(self, setting: Setting, sampler: Importance) -> None:
-        self._budget = budget = setting.budget
+        self._setting, self._budget = setting, (budget := setting.budget)
         self._work = min(_MOST_WORK, _TIME_SHARE * 1e9 * (budget.options.seconds or math.inf))
         self._sampler, self._stream, self._spare_bytes = sampler, budget.stream("missed modes"), budget.memory / 8
         self._proposal, self._floor_check = sampler.proposal, FloorCheck(setting, sampler)
@@ -43,10 +45,23 @@ class MissedModeCheck(Check):
         log_total = min(pool.log_mean, pool.log_bound)
         if self._proposal.log_bound - log_total < _LOOSE_BOUND:
             return ""
-        shares = np.exp(np.minimum(self._log_weights - log_total, 0))
+        shares = np.exp(np.minimum(np.maximum(self._log_weights, self._island_weights) - log_total, 0))
         if self._misses(np.where(shares > _LEAST_SHARE, shares / _SHORTFALL, 0), pool.draws):
-            return "the draws have missed a mode that carries weight, as chains from other starts show"
+            return "the draws have missed a mode that carries weight, as runs from other starts show"
         return self._floor_check(pool)
+
+    @cached_property
+    def _island_weights(self) -> Floats:
+        """As `_log_weights`, by particles that look ahead. They reach feasible states that no chain can move to."""
+        proposal, problem = self._proposal, self._setting.target.problem
+        by_place = np.full(len(problem.kept), -np.inf)
+        if has_zeros(problem.core) and self._setting.is_comparable:
+            exploration = self._setting.exploration
+            for pilot in exploration.looking_ahead(0):
+                floors = exploration.log_floors(pilot)
+                np.maximum.at(by_place, exploration.model.problem.places()[: len(floors)], floors)
+        is_drawn = np.isin(owners(proposal.state_start), self._variables)
+        return np.where(is_drawn, by_place[problem.places()], -np.inf)
 
     @cached_property
     def _log_weights(self) -> Floats:

@@ -3,8 +3,8 @@
 A path that belief propagation guides keeps to one mode, so it is the main path only if there seems to be no other. A
 mode that the main path misses gets a guided path of its own. Each particle then counts only in its own path's region,
 as in stratified sampling, and the totals are added. If there may be more such modes than were found, annealing is the
-main path. Where it misses modes that combine freely, each combination is one more, and too many are a doubt.
-So is a state that one pilot shows to have weight, if no choice of paths meets it.
+main path, or one that looks ahead. Where it misses modes that combine freely, each combination is one more, and too
+many are a doubt. So is a state that one pilot shows to have weight, if every choice of paths falls far short there.
 """
 
 import math
@@ -20,9 +20,11 @@ from sampinf.problem.graph import components
 from sampinf.problem.rearranging import owners
 from sampinf.samplers.smc.annealing import Annealing
 from sampinf.samplers.smc.exploration import Exploration, Pilot
+from sampinf.samplers.smc.look_ahead import LookAhead
 
 _GUIDED_FAVOUR = 3.0  # it finds rare causes, which a pilot of another path may miss without a trace
 _NEGLECT, _LEAST_NEGLECTED = 100.0, 1e-4  # the weight of some states over their beliefs, and as a share of the total
+_SHORTFALL = 3.0  # the weight of a state by another pilot, over that by the chosen ones
 _AMPLE_EFFECTIVE = 50  # particles of an unguided pilot, for it to have met any mode that matters
 _FEW_ANCESTORS = 3
 _FRINGE = 0.005  # of the particles of a guided path
@@ -95,8 +97,7 @@ def choose(exploration: Exploration, work: float) -> Choice | None:
     plain = exploration.fitted(None, left / (4 if is_trusted else 2))
     left = work * _CHECKING_SHARE if plain and plain.is_good and (is_trusted or not modes) else left
     pilots = [pilot for pilot in (plain, *exploration.annealed(left / 4)) if pilot]
-    if exploration.model.has_zeros and not any(own and own.is_good for own in (*pilots, guided)):
-        pilots += exploration.looking_ahead(work / 3)
+    pilots += exploration.looking_ahead(work / 3, [*pilots, guided] if guided else pilots)
     is_trusted |= any(pilot.size > _AMPLE_EFFECTIVE * (1 + pilot.variance) for pilot in pilots)
     is_trusted = is_trusted and not any(_refutes(exploration, pilot, guided) for pilot in pilots)
     everyone = [*pilots, guided] if guided else pilots
@@ -108,9 +109,11 @@ def choose(exploration: Exploration, work: float) -> Choice | None:
         rivals, doubt = everyone[-1:], _UNREACHED
     rivals = sorted(rivals or pilots, key=lambda own: own.slowness_beside(everyone) / _GUIDED_FAVOUR ** (own is guided))
     strata = _strata(exploration, main := rivals[0], main is guided, work / 8)
-    annealing = next((own for own in rivals if isinstance(own.path, Annealing)), main)
-    if strata and modes and not modes.is_complete and annealing is not main:
-        strata = _strata(exploration, main := annealing, False, work / 8)
+    unguided = next((own for own in rivals if isinstance(own.path, LookAhead) and own.is_telling), None)
+    if modes and not modes.is_complete:
+        unguided = unguided or next((own for own in rivals if isinstance(own.path, Annealing)), None)
+    if strata and unguided and unguided is not main:
+        strata = _strata(exploration, main := unguided, False, work / 8)
     if _neglects(exploration, main, strata, everyone):
         for rival in (own for own in rivals if own is not main):
             if not _neglects(
@@ -128,27 +131,14 @@ def choose(exploration: Exploration, work: float) -> Choice | None:
     return Choice(main, strata, doubt, bool(improves))
 
 
-def _state_shares(exploration: Exploration, pilot: Pilot) -> Floats:
-    """Among its witnesses, for all but the barren variables."""
-    model = exploration.model
-    core = len(model.cards) - model.problem.barren
-    places = (codes[:core] + model.state_start[:core, None] for codes in pilot.witnesses)
-    counts = sum(np.bincount(own.ravel(), minlength=model.state_start[core]) for own in places)
-    return np.asarray(counts) / (len(pilot.witnesses) * LANES)
-
-
 def _neglects(exploration: Exploration, main: Pilot, strata: list[tuple[Pilot, Region]], others: list[Pilot]) -> bool:
-    """Whether another pilot shows so much weight in some state that these would have met it, and they never did."""
-    is_unmet = ~np.any([_state_shares(exploration, own) for own in (main, *(pilot for pilot, _ in strata))], axis=0)
-    effective = min(main.size / (1 + main.variance), len(main.witnesses) * LANES)
-    for other in (own for own in others if own is not main):
-        share = _state_shares(exploration, other)[is_unmet].max(initial=0)
-        if share * other.size > _FEW_ANCESTORS * (1 + other.variance):
-            log_floor = other._replace(log_total=other.log_total + math.log(share), size=share * other.size).log_floor
-            due = effective * math.exp(log_floor - np.logaddexp(log_floor, main.log_total))
-            if due > math.log(_NEGLECT * len(is_unmet)):
-                return True
-    return False
+    """Whether another pilot shows far more weight in some state than these have found there."""
+    shares, effective = exploration.shares(main), min(main.size / (1 + main.variance), len(main.witnesses) * LANES)
+    unseen = math.log(_NEGLECT * (len(shares) + 1)) / effective  # the share that it might miss in some state
+    found = [main.log_total + np.log(_SHORTFALL * shares + unseen / max(1 - unseen, 1e-9))]
+    found += [pilot.log_total + logarithm(_SHORTFALL * exploration.shares(pilot)) for pilot, _ in strata]
+    allowed = np.logaddexp.reduce(found)
+    return any((exploration.log_floors(other) > allowed).any() for other in others if other is not main)
 
 
 def _lacks_combinations(exploration: Exploration, main: Pilot, strata: list[tuple[Pilot, Region]]) -> bool:
@@ -163,9 +153,9 @@ def _lacks_combinations(exploration: Exploration, main: Pilot, strata: list[tupl
     roots = components(np.ones(len(core.cards), np.bool_), core.scope_start, core.scopes)
     numbers, parts = model.problem.numbers(model.chained.source[: len(roots)]), np.zeros(len(model.cards), np.int64)
     parts[numbers[numbers >= 0]] = roots[numbers >= 0]
-    unmet = np.flatnonzero(_state_shares(exploration, main) == 0)
+    unmet = np.flatnonzero(exploration.shares(main) == 0)
     part = parts[owners(model.state_start)[unmet]]
-    ways = {frozenset(part[_state_shares(exploration, pilot)[unmet] > 0.5].tolist()) for pilot in heavy}
+    ways = {frozenset(part[exploration.shares(pilot)[unmet] > 0.5].tolist()) for pilot in heavy}
     return len(ways | {frozenset()}) < 1 << len(frozenset().union(*ways))
 
 
@@ -199,7 +189,7 @@ def _refutes(exploration: Exploration, pilot: Pilot, guided: Pilot | None) -> bo
     """
     if not guided or not (modes := exploration.modes(0)):
         return False
-    found = _state_shares(exploration, pilot) * np.exp(min(pilot.log_total - guided.log_total, 0))
+    found = exploration.shares(pilot) * np.exp(min(pilot.log_total - guided.log_total, 0))
     beliefs = exploration.probabilities(modes.heavy[0])[: len(found)]
     order = np.argsort(beliefs, kind="stable")
     return bool((found - _NEGLECT * beliefs)[order].cumsum().max(initial=0) > _LEAST_NEGLECTED)

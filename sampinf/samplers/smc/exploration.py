@@ -36,13 +36,15 @@ from sampinf.samplers.smc.sequential_proposal import SequentialProposal, in_orde
 _FEWEST_PARTICLES, _MOST_PARTICLES = 256, 2**14
 _ENOUGH_EFFECTIVE = 16  # particles of a pilot, to judge it by
 _CHEAP_MODES = 5e7  # work that may go on looking for modes, however small the budget
-_FEW_ANCESTORS = 4
+_FEW_ANCESTORS, _FEW_WITNESSES = 4, 3
 _CAP_STEP, _CAPS = 8, (32, 256, 2048)  # on the rows of a context, in turn. The first fit in registers
 _FEW_ENTRIES = 1e5  # that are always worth fitting
 _DEEPER_FAVOUR = 1.5  # looking further ahead finds rare states that matter later, which no pilot run can show
 _SMALL_VARIANCE = 8.0  # of the weights. A costlier path gains little below it
 _USUAL_STEPS, _MANY_STEPS = 60, 200  # of annealing, by which its pilot is sized
 _CHEAP_ANNEALING = 1e8  # work that may go on each route, however small the budget
+_CHEAP_LOOK, _CHECKING_PARTICLES = 1e8, 1024  # for the pilots that look ahead, where they are only a check
+_ISLAND = 0.1  # of their particles, in a state that a good pilot has not met, for them to be run at full length
 _MARKOV_MARGIN = 7.0  # in logarithms: an unbiased total is so far too high under once in 1,000 runs
 _SPREAD, _SPREAD_WORK = 0.5, 5e7  # of the log-weights in a step of annealing, for a pilot of so much work
 _FITTED_BYTES = 48  # for each entry of a bucket, while it is fitted
@@ -93,9 +95,9 @@ class Pilot(NamedTuple):
         return other.log_total - self.log_total > _margin(variance)
 
 
-def _margin(variance: float) -> float:
+def _margin[Number: (float, Floats)](variance: Number) -> Number:
     """Four standard errors of a logarithm, more where it is skewed, but no more than Markov's inequality needs."""
-    return min(4 * math.sqrt(variance) + 3 * variance, _MARKOV_MARGIN)
+    return np.minimum(4 * np.sqrt(variance) + 3 * variance, _MARKOV_MARGIN)
 
 
 def pilot_of(path: ModelPath, run: Population) -> Pilot:
@@ -291,20 +293,52 @@ class Exploration:
                 self._annealed.append(pilot)
         return self._annealed
 
-    def looking_ahead(self, work: float) -> list[Pilot]:
-        """By unit propagation: heeding only the zeros, and then twisted and not, as fitted to the run before."""
+    def shares(self, pilot: Pilot) -> Floats:
+        """Of each state among its witnesses, for all but the barren variables."""
+        core, start = len(self.model.cards) - self.model.problem.barren, self.model.state_start
+        counts = sum(
+            np.bincount((own[:core] + start[:core, None]).ravel(), minlength=start[core]) for own in pilot.witnesses
+        )
+        return np.asarray(counts) / (len(pilot.witnesses) * LANES)
+
+    def log_floors(self, pilot: Pilot) -> Floats:
+        """As its `log_floor`, for the weight of each of those states; -inf where too few of its particles show it."""
+        shares = self.shares(pilot)
+        effective = np.maximum(shares * pilot.size / (1 + pilot.variance), 1e-9)
+        return np.where(
+            effective > _FEW_WITNESSES, pilot.log_total + logarithm(shares) - _margin(1 / effective), -np.inf
+        )
+
+    def looking_ahead(self, work: float, others: Sequence[Pilot] = ()) -> list[Pilot]:
+        """By unit propagation. If some `others` are good, only to look for an island with a state that they lack."""
+        good = [pilot for pilot in others if pilot.is_good]
+        if not self.model.has_zeros or good and all(self.shares(pilot).all() for pilot in good):
+            return []
+        if good:
+            self._look(_CHEAP_LOOK, _CHECKING_PARTICLES)
+            unmet = np.any([self.shares(pilot) == 0 for pilot in good], axis=0)
+            heavy = (own for own in self._looking_ahead if own.log_total > good[0].log_total - _MARKOV_MARGIN)
+            if not any(self.shares(own)[unmet].max() > _ISLAND for own in heavy):
+                return self._looking_ahead
+        self._look(max(work, 4 * _CHEAP_LOOK if good else _CHEAP_LOOK), _MOST_PARTICLES)
+        return self._looking_ahead
+
+    def _look(self, work: float, most_particles: int) -> None:
+        """A run that heeds only the zeros, a cautious one and, unless that is telling, one that resamples."""
         if work <= 3 * self._look_ahead_work or encoding_cost(self.model.chained.core) > 3 * work:
-            return self._looking_ahead
+            return
         path, self._look_ahead_work, self._looking_ahead = self._look_ahead, work, []
-        for share, is_twisted in ((0.1, True), (0.45, False), (0.45, False)):
+        for share, is_next_cautious in ((0.1, True), (0.6, False), (0.3, False)):
             if LANES * path.cost > work:
-                break
-            count = _tiles(min(share * work / path.cost, self._memory / path.particle_bytes), LANES)
+                return
+            count = _tiles(min(share * work / path.cost, self._memory / path.particle_bytes, most_particles), LANES)
             run = follow(path, count, Stream.of(0))
             if pilot := self._noted(path.measured(run), run):
                 self._looking_ahead.append(pilot)
-            path = path.fitted(run, is_twisted) if pilot else path.measured(run)
-        return self._looking_ahead
+                last = path, run
+            if pilot and pilot.is_telling and not is_next_cautious:
+                return
+            path = last[0].fitted(last[1], is_next_cautious) if self._looking_ahead else path.measured(run)
 
     def _noted(self, path: ModelPath, run: Population) -> Pilot | None:
         if not run.effective:

@@ -21,11 +21,9 @@ _LEAST_WORK = 2e8, 6e8  # that a pilot may take if it needs to, under a short ti
 
 def is_short(pool: Pool, setting: Setting) -> bool:
     """Whether the pilot runs so far, or an unfinished count, have found clearly more weight."""
-    floor, target = setting.target.log_floor, setting.target
+    floor = setting.target.log_floor
     if setting.is_explored:
-        # With gates, the moves keep even the parts that the query does not need, and so have another total.
-        is_comparable = len(setting.exploration.model.chained.source) == len(target.problem.source)
-        floor = max(floor, setting.exploration.log_floor) if is_comparable else -math.inf
+        floor = max(floor, setting.exploration.log_floor) if setting.is_comparable else -math.inf
     return pool.feasible and bool(pool.log_mean + 4 * pool.log10_total().stderr[0] * math.log(10) < floor)
 
 

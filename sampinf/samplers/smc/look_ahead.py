@@ -5,8 +5,8 @@ literal is true, that the first is false and the second true, and so on. Each is
 
     s = ln of the weights of all that it implies - h * the number of booleans that it sets,
 
-or -inf if it ends in a conflict. Here h is the entropy of an average boolean. One is drawn in proportion to e^s, and
-the particle's weight is multiplied by the sum of e^s. So a particle dies only where every alternative does.
+or -inf if it ends in a conflict. Here h is the entropy of an average boolean. One is drawn with a chance q in
+proportion to e^s, and the particle's weight is multiplied by e^s / q. So it dies only where every alternative does.
 """
 
 import copy
@@ -30,6 +30,7 @@ from sampinf.samplers.smc.paths import ModelPath
 from sampinf.samplers.smc.population import Population
 
 _STEPS, _STEP_BOOLEANS = 24, 4  # at most, and the fewest booleans for each
+_DEFENSIVE = 0.1  # of the draws, that a cautious path makes at random among the alternatives that survive
 _WINDOW = 256  # clauses among which the tightest is looked for, so that a particle's cost stays linear
 
 
@@ -37,6 +38,7 @@ class _Proposal(NamedTuple):
     booleans: Ints  # in order. The others stand for soft clauses, and follow from these
     clauses: Ints  # the listed ones that may be choices, in order
     scores: Floats  # of each literal
+    defensive: float
 
 
 class _Particles(NamedTuple):
@@ -70,10 +72,11 @@ def _choice(index: ClauseIndex, own: _Proposal, values: Codes, cursors: Ints, ou
 
 @inner
 def _draw(
-    index: ClauseIndex, scores: Floats, values: Codes, literals: Ints, key: int, trail: Codes, chosen: Codes
+    index: ClauseIndex, own: _Proposal, values: Codes, literals: Ints, key: int, trail: Codes, chosen: Codes
 ) -> tuple[int, float, int]:
-    """Put in `chosen` the literals of one alternative. Returns their number, ln of the sum of e^s, and the steps."""
-    denied, count, total, steps = 0, 0, -np.inf, 0
+    """Put in `chosen` the literals of one alternative. Returns their number, ln of e^s / q, and the steps."""
+    denied, count, total, steps, survivors, chosen_score = 0, 0, -np.inf, 0, 0, 0.0
+    is_blind = uniform(key, len(values)) < own.defensive
     for literal in literals:
         if values[literal] == FALSE:
             continue
@@ -84,10 +87,10 @@ def _draw(
         if conflict < 0:
             score = 0.0
             for implied in trail[:end]:
-                score += scores[implied]
-            total = np.logaddexp(total, score)
-            if uniform(key, literal) < np.exp(score - total):
-                count = end
+                score += own.scores[implied]
+            total, survivors = np.logaddexp(total, score), survivors + 1
+            if uniform(key, literal) < (1 / survivors if is_blind else np.exp(score - total)):
+                count, chosen_score = end, score
                 for place in range(end):
                     chosen[place] = trail[place]
         undo(values, trail, denied, end)
@@ -98,6 +101,8 @@ def _draw(
         if conflict >= 0:
             break
     undo(values, trail, 0, denied)
+    if survivors and own.defensive:
+        total = chosen_score - np.log((1 - own.defensive) * np.exp(chosen_score - total) + own.defensive / survivors)
     return count, total, steps
 
 
@@ -114,7 +119,7 @@ def _extend(
         cursors[0], cursors[1] = 0, 0
         while left > goal:
             count, looked = _choice(index, own, values, cursors, literals)
-            count, total, steps = _draw(index, own.scores, values, literals[:count], fork(own_key, left), trail, chosen)
+            count, total, steps = _draw(index, own, values, literals[:count], fork(own_key, left), trail, chosen)
             for literal in chosen[:count]:
                 values[literal], values[literal ^ 1] = TRUE, FALSE
                 left -= literal >> 1 < len(own.booleans)
@@ -134,9 +139,7 @@ def _begin(index: ClauseIndex, values: Codes) -> bool:
 class LookAhead(ModelPath):
     """Over the model's `chained` problem. Ties go to the variables that are early in `order`.
 
-    Until it is `fitted` it heeds only the zeros, and weighs its particles at the end. So it is not led astray by a
-    choice that is cheap at first. A twisted path also counts h for each open boolean when it resamples, which helps
-    only if they are much alike.
+    Until it is `fitted` it heeds only the zeros, and weighs its particles at the end.
     """
 
     def __init__(self, model: MoveModel, order: Ints) -> None:
@@ -151,28 +154,28 @@ class LookAhead(ModelPath):
         self._first = np.zeros(len(index.weights), np.uint8)
         is_possible = _begin(index, self._first)
         self._left = int((self._first[: 2 * len(booleans)] == OPEN).sum()) // 2 if is_possible else -1
-        self.steps = int(np.clip(self._left // _STEP_BOOLEANS, 1, _STEPS))
+        self.steps = self._most_steps = int(np.clip(self._left // _STEP_BOOLEANS, 1, _STEPS))
         self.particle_bytes = 3.0 * len(self._first) + 64
         tries = np.append(chained.core.cards[clauses.sources] / 2, np.ones(len(index.weights)))  # of each boolean
         reads = tries[index.implied >> 1].sum() + tries[index.literals >> 1].sum() + len(index.weights)
         self.cost = costs.LOOK_AHEAD_LITERAL * float(reads)
-        self._proposal, self._last_weights = _Proposal(booleans, choices, 0 * index.weights), index.weights
-        self.log_base, self._refund = self._log_constant, 0.0
+        self._proposal, self._last_weights = _Proposal(booleans, choices, 0 * index.weights, 0.0), index.weights
+        self.log_base = self._log_constant
 
-    def _score(self, entropy: float, means: Floats, is_twisted: bool) -> None:
-        """An open boolean is taken to have the mean of its log-weights."""
-        offsets = means + entropy * (np.arange(len(means)) < len(self._proposal.booleans))
-        self._proposal = self._proposal._replace(scores=self._index.weights - offsets.repeat(2))
-        self._refund, self._last_weights = 0.0 if is_twisted else entropy, 0 * self._last_weights
-        self.log_base = self._log_constant + offsets.sum() + self._proposal.scores[self._first == TRUE].sum()
-        self.log_base -= self._refund * self._left
+    def fitted(self, run: Population, is_cautious: bool) -> Self:
+        """With the entropy that a feasible run of this path shows. An open boolean has its mean log-weight in that run.
 
-    def fitted(self, run: Population, is_twisted: bool) -> Self:
-        """With the entropy and the mean weights that a feasible run of this path shows."""
+        Resampling can drop an island whose weight shows only later. A cautious path never resamples, and gives every
+        alternative a chance, which is defensive importance sampling (Hesterberg 1995).
+        """
         path, shares = self.measured(run), np.einsum("p,pl", run.weights, run.particles.values == TRUE)
-        means = (shares / run.weights.sum() * self._index.weights).reshape(-1, 2).sum(axis=1)
-        entropy = (self.log_base + run.log_total - self._log_constant - means.sum()) / max(self._left, 1)
-        path._score(float(np.clip(entropy, 0, np.log(2))), means, is_twisted)
+        offsets = (shares / run.weights.sum() * self._index.weights).reshape(-1, 2).sum(axis=1)
+        entropy = (self.log_base + run.log_total - self._log_constant - offsets.sum()) / max(self._left, 1)
+        offsets[: len(self._proposal.booleans)] += np.clip(entropy, 0, np.log(2))
+        scores = self._index.weights - offsets.repeat(2)
+        path._proposal = self._proposal._replace(scores=scores, defensive=_DEFENSIVE * is_cautious)
+        path.log_base = self._log_constant + offsets.sum() + scores[self._first == TRUE].sum()
+        path.steps, path._last_weights = 1 if is_cautious else self._most_steps, 0 * scores
         return path
 
     def measured(self, run: Population) -> Self:
@@ -188,12 +191,12 @@ class LookAhead(ModelPath):
         return _Particles(np.tile(self._first, (count, 1)), np.full(count, self._left), np.zeros(1, np.int64))
 
     def weigh(self, particles: _Particles, step: int, stream: Stream) -> Floats:
-        log_weights, before = np.zeros(len(particles.left)), particles.left.copy()
+        log_weights = np.zeros(len(particles.left))
         goal = max(self._left, 0) * (self.steps - 1 - step) // self.steps
         _extend(self._index, self._proposal, particles, goal, stream.key, log_weights)
         if step == self.steps - 1 and self._last_weights.any():
             log_weights += np.einsum("pl,l", particles.values == TRUE, self._last_weights)
-        return log_weights + self._refund * (before - particles.left)
+        return log_weights
 
     def resample(self, particles: _Particles, parents: Codes, step: int) -> _Particles:
         return _Particles(particles.values[parents], particles.left[parents], particles.steps)
