@@ -126,6 +126,14 @@ def test_named_counting_keeps_to_its_limits(limit, cause):
         si.marginals(pigeons(11, 24), method="counting", **limit)
 
 
+def test_passes_over_the_graph_keep_to_the_time_limit(monkeypatch):
+    monkeypatch.setattr("sampinf.runtime.budget.Budget.is_over", lambda _: True)
+    with pytest.warns(si.SampinfWarning, match="after the best 1 of the 5"):
+        assert not si.most_probable(pigeons(4, 4), method="counting", top=5).alternatives
+    with pytest.raises(si.TooLargeError, match="time is up"):
+        si.joint(pigeons(4, 4), ["p0", "p1"], method="counting")
+
+
 FAKE_GANAK = """
 import itertools, math
 class WeightedCounter:

@@ -1,9 +1,11 @@
 """What the SAT solver is used for: forced states, proofs, conflicts and starts."""
 
+import math
 import pickle
 import signal
 import subprocess
 import sys
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -174,3 +176,18 @@ def test_particles_that_look_ahead_survive():
 def test_annealing_starts_from_a_solution():
     result = si.most_probable(model := planted(), method="annealing", draws=100, seed=0)
     assert is_feasible(model, result.best[0][0])
+
+
+def islands(count, share):
+    """A switch makes some variables all differ or all agree. The few ways to agree have `share` of the weight."""
+    names, same = [f"x{number}" for number in range(count)], np.eye(count)
+    factors = [si.Factor(["switch", *pair], [1 - same, same]) for pair in combinations(names, 2)]
+    factors.append(si.Factor(["switch"], [1, share / (1 - share) * math.factorial(count - 1)]))
+    return si.MarkovNetwork({"switch": ["differ", "agree"]} | dict.fromkeys(names, range(count)), factors)
+
+
+@pytest.mark.filterwarnings("ignore::sampinf.SampinfWarning")
+@pytest.mark.parametrize("method, options", [("smc", {}), ("importance", {"max_table": 4096})])
+def test_a_narrow_island_is_found_or_the_result_is_unreliable(method, options):
+    result = si.marginals(islands(12, 0.3), method=method, draws=4096, seed=0, **options)
+    assert not result.reliable or abs(result["switch"]["agree"] - 0.3) < 5 * result.stderr["switch"]["agree"]

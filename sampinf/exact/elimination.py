@@ -12,8 +12,8 @@ Moment matching lowers the bound. It multiplies the mini-buckets by shifts whose
 agree on the variables that they share.
 """
 
-from collections.abc import Iterable
-from itertools import pairwise, repeat
+from collections.abc import Callable, Iterable
+from itertools import pairwise
 
 import numpy as np
 

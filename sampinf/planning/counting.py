@@ -35,6 +35,7 @@ _ORDER_SHARE, _HOPELESS_ORDER = 0.25, 1e18  # of that work, for an order; the wo
 _PROMISING = 1e-3  # the share of its tree that is done
 _HOPEFUL = 10.0  # times the work that is left: needing less, it gets as much as the other methods, until one succeeds
 _LEAST_SHARE = 0.05  # of their work, that it gets otherwise
+_PATIENCE = 3.0  # times its first hopeful forecast
 _RESERVE = 0.1  # of the time limit, which is kept for the other methods until they have an answer
 _SAFETY = 2.0  # real time over counted work, at worst
 _GANAK_AFTER, _GANAK_SHARE = 0.3, 0.7  # of the time limit; of the time that is then left
@@ -55,6 +56,7 @@ class Counting(Process):
         self._call, self._question = call, question
         self._count: ModelCount | None = None
         self._alone = min(_ALONE_WORK, _ALONE_SHARE * 1e9 * call.deadline)
+        self._patience = 0.0  # the work in all after which its forecasts are no longer believed; 0 before any
         self._has_tried_ganak, self._goal, self._seconds = False, 0.0, 0.0
 
     @property
@@ -112,10 +114,11 @@ class Counting(Process):
         pace = self._seconds * 1e9 / search.work if call.options.seconds and self._seconds else _SAFETY
         needed, left = search.work * (1 / max(share, 1e-100) - 1), 1e9 * call.left / pace
         spare = left - _RESERVE * 1e9 * call.deadline / pace * is_alone
+        is_believed = is_weighed and search.work < (self._patience or math.inf)
         if not rivals.work:
             most = self._alone if share > _PROMISING else _LEAST_SHARE * self._alone
-        elif is_weighed and needed < min(spare, _SAFETY * (rivals.work_needed or math.inf)):
-            most = math.inf
+        elif is_believed and needed < min(spare, _SAFETY * (rivals.work_needed or math.inf)):
+            most = self._patience = self._patience or _PATIENCE * (search.work + needed)
         elif is_alone:
             most = rivals.work * (1 if needed < _HOPEFUL * left else _LEAST_SHARE)
         else:

@@ -204,7 +204,7 @@ class Race:
 
     @property
     def standing(self) -> Rivals:
-        pools = (own.weighted_pool for own in self.contenders)
+        pools = (own.weighted_pool for own in self.contenders if own.estimation and not own.estimation.is_refuted)
         setting, totals = self.contenders[0].setting, [pool.log_mean for pool in pools if pool and pool.feasible]
         log_total = max([*totals, setting.exploration.log_floor if setting.is_explored else -math.inf])
         is_answered = any(own.is_reliable for own in self.contenders)
@@ -254,6 +254,8 @@ class Race:
             return due, due.next_turn
         elif leader:
             left = max(left - _SAFETY * leader.next_turn, left / 4) / _SAFETY  # first of all, there must be an answer
+        else:
+            left /= _SAFETY
         bids: dict[Contender, float] = {}
         for own in self.contenders:
             if own.variant.is_fallback and not own.estimation and not self._is_in_trouble:

@@ -9,6 +9,7 @@ from sampinf.planning import costs
 from sampinf.problem.sizing import Allowance
 from sampinf.problem.target import Target
 from sampinf.runtime.budget import Budget
+from sampinf.runtime.deadline import Deadline
 from sampinf.samplers.importance.proposal import Proposal
 
 if TYPE_CHECKING:
@@ -62,7 +63,8 @@ class Setting:
     def proposal(self) -> Proposal:
         target = self.target
         order = target.elimination_order(self.allowance.work / 3, with_barren=False)
-        proposal = Proposal(target.problem, order, target.readout, self.allowance)
+        stop = Deadline(self.budget.left / 2)  # the rest is for its draws
+        proposal = Proposal(target.problem, order, target.readout, self.allowance, stop)
         if proposal.log_bound == -np.inf:
             raise target.impossible()
         return proposal

@@ -5,6 +5,7 @@ elimination order, with q(x_i | those drawn before) proportional to the product 
 split bucket, q is the posterior. Variables whose buckets are exact are summed out of the weights, and drawn last.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -38,13 +39,16 @@ class Proposal:
     The others fall into groups that share no variable. Group 0 has all that is exact throughout.
     """
 
-    def __init__(self, problem: Problem, order: Order, readout: Readout, allowance: Allowance) -> None:
+    def __init__(
+        self, problem: Problem, order: Order, readout: Readout, allowance: Allowance, stop: Callable[[], bool] = bool
+    ) -> None:
+        """Moment matching ends early if it is told to `stop`."""
         factors = problem.factors
         self.cards, self.readout = factors.cards, readout
         self.particle_bytes = 2.6 * len(self.cards) + 100
         self.layout, self.cap, rounds, self.can_grow = fit(factors, order, allowance, problem.barren)
         elimination = Elimination(factors, self.layout)
-        self.beliefs = elimination.match_moments(rounds) if rounds else NOTHING
+        self.beliefs = elimination.match_moments(rounds, stop) if rounds else NOTHING
         self.log_bound = problem.log_constant + elimination.up()
         self.values, self.state_start = elimination.values, starts(factors.cards)
         self.collapsed = collapse(factors, self.layout, allowance.max_table, self.readout.marked(len(self.cards)))
