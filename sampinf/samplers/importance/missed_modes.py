@@ -58,8 +58,8 @@ class MissedModeCheck(Check):
         if has_zeros(problem.core) and self._setting.is_comparable:
             exploration = self._setting.exploration
             for pilot in exploration.looking_ahead(0):
-                floors = exploration.log_floors(pilot)
-                np.maximum.at(by_place, exploration.model.problem.places()[: len(floors)], floors)
+                shown = pilot.log_total + logarithm(exploration.shares(pilot))
+                np.maximum.at(by_place, exploration.model.problem.places()[: len(shown)], shown)
         is_drawn = np.isin(owners(proposal.state_start), self._variables)
         return np.where(is_drawn, by_place[problem.places()], -np.inf)
 
