@@ -83,7 +83,12 @@ class Pool:
     @property
     def log_mean(self) -> float:
         """Of the weights. It estimates ln of the probability of the evidence."""
-        return float((self._shares()[1] - math.log(self.draws)).sum())
+        return float(self.log_means.sum())
+
+    @property
+    def log_means(self) -> Floats:
+        """Of each group's weights."""
+        return self._shares()[1] - math.log(self.draws)
 
     def effective(self) -> Floats:
         """The effective number of draws in each group, (sum w)^2 / sum w^2 (Kish 1965)."""

@@ -33,6 +33,7 @@ _SLICE = 2e7  # between looks at the clock, and the first try
 _ALONE_WORK, _ALONE_SHARE = 4e8, 0.05  # before any other method, while it is promising: at most, and of the time limit
 _ORDER_SHARE, _HOPELESS_ORDER = 0.25, 1e18  # of that work, for an order; the work of elimination past which none helps
 _PROMISING = 1e-3  # the share of its tree that is done
+_DOUBTFUL, _DOUBTFUL_SHARE = 1e-9, 0.25  # such a share, and what it earns of that work. The first forecasts are poor
 _HOPEFUL = 10.0  # times the work that is left: needing less, it gets as much as the other methods, until one succeeds
 _LEAST_SHARE = 0.05  # of their work, that it gets otherwise
 _PATIENCE = 3.0  # times its first hopeful forecast
@@ -116,14 +117,14 @@ class Counting(Process):
         spare = left - _RESERVE * 1e9 * call.deadline / pace * is_alone
         is_believed = is_weighed and search.work < (self._patience or math.inf)
         if not rivals.work:
-            most = self._alone if share > _PROMISING else _LEAST_SHARE * self._alone
+            most = self._alone * (1 if share > _PROMISING else _DOUBTFUL_SHARE * (share > _DOUBTFUL))
         elif is_believed and needed < min(spare, _SAFETY * (rivals.work_needed or math.inf)):
             most = self._patience = self._patience or _PATIENCE * (search.work + needed)
         elif is_alone:
             most = rivals.work * (1 if needed < _HOPEFUL * left else _LEAST_SHARE)
         else:
             most = 0
-        return 0 if search.is_full or search.work >= most else min(most, 1.25 * search.work + _SLICE)
+        return 0 if search.is_full or search.work >= most else float(min(most, 1.25 * search.work + _SLICE))
 
 
 @dataclass

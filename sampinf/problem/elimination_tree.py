@@ -1,9 +1,10 @@
-"""Which variables a search should decide first, so that the model falls apart: those at the root of an order's tree."""
+"""The variables that a search should decide first, to make the model fall apart: those at the centre of an order's tree."""
 
 import math
 
 import numpy as np
 
+from sampinf.kernels.casts import int64
 from sampinf.kernels.jit import kernel
 from sampinf.model.indexed import Factors, Floats, Ints
 from sampinf.problem.graph import memberships
@@ -14,13 +15,12 @@ _SCALE, _MOST = 100.0, 1e7  # as in sharpSAT-TD
 
 
 @kernel
-def _levels(scope_start: Ints, scopes: Ints, member_start: Ints, members: Ints) -> tuple[Ints, int]:
-    """For variables that are numbered in order: the depth of each one's clique in the junction tree, and the width.
+def _walk(scope_start: Ints, scopes: Ints, member_start: Ints, members: Ints, levels: Ints) -> tuple[Ints, Ints, Ints]:
+    """For variables that are numbered in order: each bucket's parent and width, and each variable's least of `levels`.
 
-    A variable is in the message of every bucket on the way up to it from the first variable of any of its tables
-    (Liu 1990).
+    A variable is in every bucket on the way up to its own from the first variable of any of its tables (Liu 1990).
     """
-    count = len(member_start) - 1
+    count, least = len(levels), levels.copy()
     parents, marks, widths = np.zeros(count, np.int64), np.zeros(count, np.int64), np.zeros(count, np.int64)
     for variable in range(count):
         parents[variable] = marks[variable] = variable
@@ -32,14 +32,27 @@ def _levels(scope_start: Ints, scopes: Ints, member_start: Ints, members: Ints) 
                 if parents[bucket] == bucket:
                     parents[bucket] = variable
                 marks[bucket], widths[bucket] = variable, widths[bucket] + 1
+                least[variable] = min(least[variable], levels[bucket])
                 bucket = parents[bucket]
-    levels, width = np.zeros(count, np.int64), 1
-    for variable in range(count - 1, -1, -1):
-        parent = parents[variable]
-        if parent != variable:
-            levels[variable] = levels[parent] + (widths[variable] != widths[parent] + 1)
-        width = max(width, widths[variable])
-    return levels, width
+    return parents, widths, least
+
+
+@kernel
+def _levels(parents: Ints, widths: Ints) -> Ints:
+    """The number of cliques between each bucket and the centroid of its tree."""
+    sizes, levels, centres = np.ones(len(parents), np.int64), np.zeros(len(parents), np.int64), parents.copy()
+    for bucket in range(len(parents)):
+        sizes[parents[bucket]] += sizes[bucket] * (parents[bucket] != bucket)
+    roots = parents.copy()
+    for bucket in range(len(parents) - 1, -1, -1):
+        parent = parents[bucket]
+        roots[bucket] = roots[parent]
+        if 2 * sizes[bucket] > sizes[roots[bucket]]:  # on the way down to the centroid, which is the last such
+            centres[roots[bucket]] = bucket
+        if parent != bucket:
+            step = int64(widths[bucket] != widths[parent] + 1)
+            levels[bucket] = levels[parent] + (-step if centres[roots[bucket]] == bucket else step)
+    return levels - levels[centres[roots]]
 
 
 def priorities(factors: Factors, order: Order) -> Floats:
@@ -48,5 +61,7 @@ def priorities(factors: Factors, order: Order) -> Floats:
         return np.zeros(len(factors.cards))
     place = positions(order.variables, count)
     scopes = place[factors.scopes[: factors.scope_start[-1]]]
-    levels, width = _levels(factors.scope_start, scopes, *memberships(count, factors.scope_start, scopes))
-    return -min(_SCALE * math.exp(min(count / width, 100)) / count, _MOST) * levels[place] / levels.max(initial=1)
+    graph = factors.scope_start, scopes, *memberships(count, factors.scope_start, scopes)
+    parents, widths, _ = _walk(*graph, np.zeros(count, np.int64))
+    levels, ratio = _walk(*graph, _levels(parents, widths))[2], count / widths.max(initial=1)
+    return -min(_SCALE * math.exp(min(ratio, 100)) / count, _MOST) * levels[place] / levels.max(initial=1)

@@ -26,6 +26,7 @@ _MOST_WORK, _TIME_SHARE = 5e8, 0.05
 _RUNS, _SETTLING, _WEIGHED = 2, 3, 5  # of a replicate of chains; sweeps; sweeps
 _LEAST_SHARE = 0.01  # of the weight, for a state to be looked for among the particles
 _SHORTFALL = 50  # a state whose particles weigh this many times too little was missed
+_DWARFING = 0.1  # of all the weight in the pool, that one batch has beyond its own share
 _LEAST_PARTICLES = 4096  # that must miss it
 
 
@@ -46,7 +47,7 @@ class MissedModeCheck(Check):
         if self._proposal.log_bound - log_total < _LOOSE_BOUND:
             return ""
         shares = np.exp(np.minimum(np.maximum(self._log_weights, self._island_weights) - log_total, 0))
-        if self._misses(np.where(shares > _LEAST_SHARE, shares / _SHORTFALL, 0), pool.draws):
+        if self._misses(np.where(shares > _LEAST_SHARE, shares / _SHORTFALL, 0), pool):
             return "the draws have missed a mode that carries weight, as runs from other starts show"
         return self._floor_check(pool)
 
@@ -92,14 +93,16 @@ class MissedModeCheck(Check):
             np.maximum.at(shown, places, np.where(stays, least, -np.inf))
         return shown
 
-    def _misses(self, due: Floats, draws: int) -> bool:
-        """Whether some state never has its `due` share, in batches of particles like those of a run of `draws`."""
-        sampler, state_start = self._sampler, self._proposal.state_start
+    def _misses(self, due: Floats, pool: Pool) -> bool:
+        """Whether some state never has its `due` share in batches like the pool's, or only in one that dwarfs those."""
+        sampler, state_start, draws = self._sampler, self._proposal.state_start, pool.draws
         size = int(np.clip(draws // sampler.replicates, sampler.least_step, sampler.most_step))
         for made in range(0, max(draws // 4, _LEAST_PARTICLES), size):
             if not due.any():
                 break
             codes, weights, log_totals, _ = sampler.proposal.particles(size, self._stream.branch(f"particles {made}"))
+            if (log_totals - pool.log_means).max() > math.log(1 + _DWARFING * draws / size):
+                return True
             if log_totals.min() > -np.inf:
                 places = np.flatnonzero(due)
                 variables = np.searchsorted(state_start, places, "right") - 1
