@@ -1,4 +1,4 @@
-"""The variables that a search should decide first, to make the model fall apart: those at the centre of an order's tree."""
+"""The variables that a search decides first, so that the model falls apart: those at the centre of an order's tree."""
 
 import math
 
