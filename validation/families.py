@@ -484,5 +484,6 @@ FAMILIES = {
     "code": partial(code, bits=120, checks=15, noise=0.6),
     "mixture": partial(mixture, kinds=5, copies=7, features=12),
     "parity-grid": partial(parity_grid, side=50, observed=4),
-    "mastermind": partial(mastermind, pegs=4, colours=6, rounds=5),
+    "mastermind-3": partial(mastermind, pegs=3, colours=8, rounds=5),
+    "mastermind-4": partial(mastermind, pegs=4, colours=6, rounds=5),
 }

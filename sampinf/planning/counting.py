@@ -112,6 +112,8 @@ class Counting(Process):
         search, call, log_share = self._count.search, self._call.limited(), self._question.log_floor - rivals.log_total
         is_weighed, is_alone = rivals.log_total > -math.inf and log_share < 0, rivals.work_needed is None
         share = min(search.progress, math.exp(log_share) if is_weighed else 1)
+        if search.work < self._patience:
+            share = math.sqrt(share * search.progress)  # the total is rough, and a late change of mind serves no method
         pace = self._seconds * 1e9 / search.work if call.options.seconds and self._seconds else _SAFETY
         needed, left = search.work * (1 / max(share, 1e-100) - 1), 1e9 * call.left / pace
         spare = left - _RESERVE * 1e9 * call.deadline / pace * is_alone
