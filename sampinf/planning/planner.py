@@ -120,6 +120,7 @@ def _exact_plans(
             counting = _counting(call, question)
             if (yield from _counted(counting, answers, too_costly(question, order), Rivals())):
                 return None
+        question.forget_orders()
         stage = next(stages(planning, question.problem.factors))
     if isinstance(exact := _elimination(call, question, stage), Plan):
         yield exact

@@ -119,5 +119,9 @@ class Target:
             self._orders[with_barren] = work, order
         return order
 
+    def forget_orders(self) -> None:
+        """After a short search, whose poor order must not discourage a long one."""
+        self._orders = {}
+
     def impossible(self) -> ImpossibleEvidenceError:
         return ImpossibleEvidenceError()
